@@ -24,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, help="the run folder; by default a new one under runs/")
     parser.add_argument("--stop_after", type=int, metavar="STEPS", help="save and exit at this step of the run")
     parser.add_argument("--resume", action="store_true", help="continue --out, or else the newest run")
+    parser.add_argument("--no_report", action="store_true", help="do not end the run with report.html")
     parser.add_argument("--print_config", action="store_true", help="print every setting, and exit")
     args, overrides = parse_with_overrides(parser, argv)
 
