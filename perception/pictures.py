@@ -27,3 +27,8 @@ def colour_depth(depth: NDArray) -> NDArray[np.uint8]:
 def colour_unit(values: NDArray) -> NDArray[np.uint8]:
     """From dark at 0 to bright at 1."""
     return colormaps["magma"](values.astype(np.float32), bytes=True)[..., :3]
+
+
+def overlay(image: NDArray[np.uint8], colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Half of each."""
+    return (image >> 1) + (colours >> 1)

@@ -1,32 +1,54 @@
 """A trained run as a function from an image to labels and metres."""
 
 import math
-from dataclasses import dataclass
+import os
+import warnings
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from torch import Tensor
 
 from perception import runs
 from perception.config.run import AGNOSTIC, MIN_SIDE, Config
 from perception.geometry import resize
+from perception.inference.views import Maps, through_lens
 from perception.models.network import Network
 from perception_datasets.camera import Camera, Size
-from perception_datasets.classes import class_set
+from perception_datasets.classes import IGNORE, class_set
 from perception_datasets.errors import InputError
-from perception_datasets.sample import resize_image
+from perception_datasets.lens import Lens, read_calibration
+from perception_datasets.media import read_photo
+from perception_datasets.sample import resize_image, resize_map
+
+Picture = NDArray[np.uint8] | Image.Image | os.PathLike[str] | str
+MAX_ASPECT = 16
+"""The network sees longer images squeezed to this shape, so that no shape makes its input large."""
+
+
+class Unknown(Enum):
+    CAMERA = "assume one, with a warning"
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Maps of the image's own size, (H, W). Those that the network has no decoder for are None."""
+    """Maps of the image's own size, (H, W). Those that the network has no decoder for are None.
+
+    The far rim of a fisheye, which no pinhole view reaches, has label 255, confidence 0 and depth 0.
+    """
 
     labels: NDArray[np.uint8] | None
     confidence: NDArray[np.float32] | None
     """The probability of the predicted class."""
     depth: NDArray[np.float32] | None
-    """Metres along the optical axis. None without a camera."""
+    """Metres along the optical axis."""
+    lens: Lens | None = None
+    """The camera of these maps, given or assumed."""
 
 
 class Predictor:
@@ -37,15 +59,19 @@ class Predictor:
     @classmethod
     def load(cls, run: Path | str, device: torch.device | str = "cpu") -> "Predictor":
         """Needs only the run's config.yaml and model.safetensors, and no connection."""
-        config = runs.run_config(Path(run))
-        tensors, _ = runs.load_tensors(Path(run, runs.MODEL))
+        run = Path(run).expanduser()
+        config = runs.run_config(run)
+        tensors, _ = runs.load_tensors(run / runs.MODEL)
         network = Network.for_run(config, pretrained=False)
-        runs.load_into(network, tensors, Path(run, runs.MODEL))
+        runs.load_into(network, tensors, run / runs.MODEL)
         return cls(network, config, device)
 
     def input_size(self, size: Size) -> Size:
-        """The size of the training domain nearest in shape; or its area, if even that shape is far off."""
-        aspect = size[0] / size[1]
+        """The size of the training domain nearest in shape; or its area, if even that shape is far off.
+
+        The camera plays no part: scaling a wide or long lens to the training focal length makes metres worse.
+        """
+        aspect = min(max(size[0] / size[1], 1 / MAX_ASPECT), MAX_ASPECT)
         sizes = [domain.size for domain in (self.config.targets | self.config.sources).values()]
         width, height = min(sizes, key=lambda known: abs(math.log(known[0] / known[1] / aspect)))
         stretch = math.sqrt(aspect * height / width)
@@ -53,31 +79,113 @@ class Predictor:
             return width, height
         return max(round(width * stretch), MIN_SIDE), max(round(height / stretch), MIN_SIDE)
 
-    @torch.inference_mode()
+    def assumed_lens(self, image: Size, size: Size | None = None) -> tuple[Lens | None, str]:
+        """For an image whose camera is unknown, and a sentence that says so. Without depth, none is needed."""
+        if self.config.model.depth is None:
+            return None, ""
+        focal = self.config.model.depth.focal * image[1] / (size or self.input_size(image))[1]
+        lens = Lens(Camera(focal, focal, (image[0] - 1) / 2, (image[1] - 1) / 2, *image))
+        origin = "the run's canonical one"
+        fov = math.degrees(2 * math.atan(image[0] / 2 / lens.camera.fx))
+        return lens, (
+            f"No camera given for {image[0]}x{image[1]} images: assumed a focal length of {lens.camera.fy:.1f} px "
+            f"(fov {fov:.1f} degrees), {origin}. Metres are only as right as that."
+        )
+
     def __call__(
         self,
-        image: NDArray[np.uint8],
-        camera: Camera | None = None,
+        image: Picture,
+        camera: Camera | Lens | os.PathLike[str] | str | Unknown | None = Unknown.CAMERA,
         size: Size | None = None,
         head: str = AGNOSTIC,
         output: Size | None = None,
+        *,
+        fov: float | None = None,
     ) -> Prediction:
-        """`image` is RGB (H, W, 3), and is stretched to `size` for the network; by default `input_size`.
+        """`image` is a file, a PIL image or RGB (H, W, 3). The network sees it at `size`; by default `input_size`.
 
-        The maps come at the size `output`; by default the image's.
+        Give `fov`, horizontal and in degrees, or `camera`, which may be a calibration file. With neither, a
+        camera is assumed with a warning; `camera=None` skips depth. The maps come at the size `output`.
         """
+        self.check(size, head)
+        pixels = _rgb(image)
+        own = pixels.shape[1], pixels.shape[0]
+        size, output = size or self.input_size(own), output or own
+        lens = self._lens(camera, fov, own, size)
+        pinhole = partial(self.maps, size=size, head=head)
+        if lens and lens.distorts:
+            maps, seen = through_lens(pinhole, pixels, lens, size)
+        else:
+            maps, seen = pinhole(pixels, lens.camera if lens else None), None
+        if not all(values.isfinite().all() for values in maps.values()):
+            raise InputError("The network's output is not finite: its run has diverged.")
+
+        labels = confidence = depth = None
+        if "logits" in maps:
+            labels, confidence = (values.cpu().numpy() for values in _best_class(maps["logits"], output[::-1]))
+        if "depth" in maps:  # inverse depth is what is linear across a plane
+            depth = resize(1 / maps["depth"], output[::-1])[0, 0].reciprocal().cpu().numpy()
+        if seen is not None:
+            unseen = ~resize_map(seen, output)
+            for values, blank in ((labels, IGNORE), (confidence, 0), (depth, 0)):
+                if values is not None:
+                    values[unseen] = blank
+        return Prediction(labels, confidence, depth, lens and replace(lens, camera=lens.camera.resized(output)))
+
+    def check(self, size: Size | None, head: str) -> None:
         if self.network.head_names and head not in self.network.head_names:
             raise InputError(f"This run has no head {head!r}; it has {', '.join(self.network.head_names)}.")
-        height, width = image.shape[:2]
-        size = size or self.input_size((width, height))
-        width, height = output or (width, height)
+        if size and min(size) < MIN_SIDE:
+            raise InputError(f"The network needs at least {MIN_SIDE} pixels a side, not {size[0]}x{size[1]}.")
+
+    @torch.no_grad()
+    def maps(self, image: NDArray[np.uint8], camera: Camera | None, size: Size, head: str) -> Maps:
+        """The network's own outputs for a pinhole image stretched to `size`."""
         pixels = torch.tensor(resize_image(image, size), device=self.device).permute(2, 0, 1)[None] / 255
-        lens = None if camera is None else pixels.new_tensor(camera.resized(size).matrix())[None]
-        outputs = self.network(pixels, lens, head)
-        labels = confidence = depth = None
-        if "logits" in outputs:
-            best = resize(outputs["logits"], (height, width))[0].softmax(0).max(0)
-            labels, confidence = best.indices.byte().cpu().numpy(), best.values.cpu().numpy()
-        if "depth" in outputs:  # inverse depth is what is linear across a plane
-            depth = (1 / resize(1 / outputs["depth"], (height, width)))[0, 0].cpu().numpy()
-        return Prediction(labels, confidence, depth)
+        matrix = None if camera is None else pixels.new_tensor(camera.resized(size).matrix())[None]
+        return self.network(pixels, matrix, head)
+
+    def _lens(
+        self, camera: Camera | Lens | os.PathLike[str] | str | Unknown | None, fov: float | None, own: Size, size: Size
+    ) -> Lens | None:
+        if fov is not None:
+            if camera not in (None, Unknown.CAMERA):
+                raise InputError("Give either fov or camera, not both.")
+            return Lens(Camera.from_fov(fov, own))
+        if camera is Unknown.CAMERA:
+            lens, notice = self.assumed_lens(own, size)
+            if lens:
+                warnings.warn(notice, stacklevel=3)
+            return lens
+        if camera is None:
+            return None
+        if isinstance(camera, Camera):
+            return Lens(camera.resized(own))
+        return (camera if isinstance(camera, Lens) else read_calibration(Path(camera).expanduser())).resized(own)
+
+
+def _rgb(image: Picture) -> NDArray[np.uint8]:
+    if isinstance(image, str | os.PathLike):
+        return read_photo(Path(image).expanduser())
+    if isinstance(image, Image.Image):
+        if image.mode[0] in "IF":
+            raise InputError(f"Expected 8 bits a channel, but the image's mode is {image.mode}. Give its path instead.")
+        return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+    if image.dtype != np.uint8 or image.shape[2:] != (3,) or 0 in image.shape:
+        raise InputError(f"Expected an RGB array (H, W, 3) of uint8, not {tuple(image.shape)} of {image.dtype}.")
+    return image
+
+
+def _best_class(logits: Tensor, size: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    """(1, K, h, w) -> the likeliest class and its probability at `size` (H, W).
+
+    One class is enlarged at a time: all 19 of a 48-megapixel photo would take 3.6 GB.
+    """
+    best, log_total = logits.new_full(size, -math.inf), logits.new_full(size, -math.inf)
+    labels = torch.zeros_like(best, dtype=torch.uint8)
+    for label, coarse in enumerate(logits.split(1, dim=1)):
+        plane = resize(coarse.contiguous(), size)[0, 0]
+        labels.masked_fill_(plane > best, label)
+        torch.maximum(best, plane, out=best)
+        torch.logaddexp(log_total, plane, out=log_total)
+    return labels, best.sub_(log_total).exp_()

@@ -1,0 +1,107 @@
+"""A trained run as one ONNX graph, and the proof that it computes what PyTorch does."""
+
+import json
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from perception.geometry import resize
+from perception.inference.predictor import Predictor
+from perception.models.network import Network
+from perception_datasets.camera import Camera, Size
+from perception_datasets.classes import class_set
+from perception_datasets.errors import InputError
+from perception_datasets.spec import World
+from perception_datasets.world import open_world
+
+OPSET = 18
+TOLERANCE = 1e-3
+"""Of a probability, and of a depth as a share of itself."""
+
+
+class Deployed(nn.Module):
+    def __init__(self, network: Network, head: str) -> None:
+        super().__init__()
+        self.network, self.head = network, head
+
+    def forward(self, image: Tensor, camera: Tensor | None = None) -> tuple[Tensor, ...]:
+        """RGB uint8 (1, H, W, 3) and intrinsics (1, 3, 3) -> labels, confidence and metres, each (1, H, W)."""
+        maps = self.network(image.float().permute(0, 3, 1, 2) / 255, camera, self.head)
+        outputs = []
+        if "logits" in maps:
+            best = resize(maps["logits"], image.shape[1:3]).softmax(1).max(1)
+            outputs += [best.indices.byte(), best.values]
+        if "depth" in maps:
+            outputs += [1 / resize(1 / maps["depth"], image.shape[1:3])[:, 0]]
+        return tuple(outputs)
+
+
+def to_onnx(predictor: Predictor, size: Size, head: str) -> bytes:
+    """The whole file, weights included. What the run has no decoder for is left out."""
+    network = predictor.network
+    inputs = {"image": torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8)}
+    outputs = ["labels", "confidence"] if network.head_names else []
+    if network.depth is not None:
+        inputs["camera"] = torch.eye(3)[None]
+        outputs.append("depth")
+    if sum(values.nbytes for values in network.state_dict().values()) >= 2**31:
+        raise InputError("This network's weights exceed the 2 GB that one ONNX file holds.")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they concern the exporter's own internals
+            program = torch.onnx.export(
+                Deployed(network, head).eval(),
+                tuple(inputs.values()),
+                input_names=list(inputs),
+                output_names=outputs,
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error)[:400]
+        raise InputError(f"PyTorch cannot export a network on {predictor.config.model.encoder.name}: {cause}") from None
+    assert program is not None
+    model = program.model_proto
+    for node in model.graph.node:  # stack traces, with the paths of this machine
+        del node.metadata_props[:]
+    if network.head_names:
+        model.metadata_props.add(key="classes", value=json.dumps(predictor.classes.names))
+        model.metadata_props.add(key="colours", value=json.dumps(predictor.classes.colours))
+    return model.SerializeToString()
+
+
+def street_view(size: Size) -> tuple[NDArray[np.uint8], Camera]:
+    """A frame of the virtual world to check on. Noise would leave most of a trained network's range untried."""
+    with tempfile.TemporaryDirectory() as folder:
+        world = open_world(World(frames=1, looks=["clear"]), size, False, class_set("7"), Path(folder))
+        return world.image(0), world.camera(0)
+
+
+def check(model: bytes, predictor: Predictor, image: NDArray[np.uint8], camera: Camera, head: str) -> dict[str, float]:
+    """Each output's largest difference between onnxruntime and the predictor. Raises if one exceeds TOLERANCE.
+
+    Near a tie either class is right, so a label differs by how much less likely PyTorch finds it than its own.
+    """
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    feed = {"image": image[None], "camera": camera.matrix()[None]}
+    results = session.run(None, {entry.name: feed[entry.name] for entry in session.get_inputs()})
+    found = {entry.name: values[0] for entry, values in zip(session.get_outputs(), results, strict=True)}
+    expected, gaps = predictor(image, camera, camera.size, head), {}
+    if expected.confidence is not None:
+        logits = predictor.maps(image, None, camera.size, head)["logits"]
+        chances = resize(logits, image.shape[:2])[0].softmax(0).numpy()
+        gaps["labels"] = expected.confidence - np.take_along_axis(chances, found["labels"][None], 0)[0]
+        gaps["confidence"] = found["confidence"] - expected.confidence
+    if expected.depth is not None:
+        gaps["depth"] = found["depth"] / expected.depth - 1
+    worst = {name: float(abs(gap).max()) for name, gap in gaps.items()}
+    if faults := [f"{name} by {gap:.2g}" for name, gap in worst.items() if not gap <= TOLERANCE]:
+        raise InputError(f"onnxruntime differs from PyTorch by more than {TOLERANCE:g}: {', '.join(faults)}.")
+    return worst

@@ -1,0 +1,62 @@
+"""Predictions in the file formats that other tools read."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from fractions import Fraction
+from typing import BinaryIO
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from perception_datasets.camera import Size
+from perception_datasets.lens import Lens
+
+BAND_PIXELS = 1 << 18
+"""A point cloud is made in bands of about this size, to bound its memory."""
+_POINT = [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("red", "u1"), ("green", "u1"), ("blue", "u1")]
+
+
+def kitti_depth(depth: NDArray[np.float32]) -> NDArray[np.uint16]:
+    """256 to the metre. 0 means unknown, so no known depth rounds to it; 256 m and beyond are 65535."""
+    return (np.rint(depth * 256).clip(1, 65535) * (depth > 0)).astype(np.uint16)
+
+
+def write_cloud(
+    file: BinaryIO, image: NDArray[np.uint8], depth: NDArray[np.float32], labels: NDArray[np.uint8] | None, lens: Lens
+) -> None:
+    """Binary PLY: for each pixel of known depth, metres in the camera's frame, its colour and its label."""
+    fields = _POINT if labels is None else [*_POINT, ("label", "u1")]
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {np.count_nonzero(depth > 0)}"]
+    header += [f"property {'uchar' if kind == 'u1' else 'float'} {name}" for name, kind in fields]
+    file.write("\n".join([*header, "end_header\n"]).encode())
+    height, width = depth.shape
+    step = max(BAND_PIXELS // width, 1)
+    for top in range(0, height, step):
+        band = slice(top, top + step)
+        known = depth[band] > 0
+        rays = replace(lens, camera=lens.camera.cropped(0, top, (width, len(known)))).rays()
+        columns = [*(rays[known] * depth[band][known, None]).T, *image[band][known].T]
+        columns += [] if labels is None else [labels[band][known]]
+        file.write(np.rec.fromarrays(columns, dtype=np.dtype(fields)).tobytes())
+
+
+@contextmanager
+def video_writer(file: BinaryIO, size: Size, rate: Fraction) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
+    """Takes RGB frames, and writes an MP4 that browsers play. That needs even sides, so an odd one gains a pixel."""
+    padding = (0, size[1] % 2), (0, size[0] % 2), (0, 0)
+    try:
+        with av.open(file, "w", format="mp4") as container:
+            options = {"preset": "veryfast", "crf": "20", "colorspace": "smpte170m"}  # the matrix that PyAV applies
+            stream = container.add_stream("libx264", rate.limit_denominator(1001), options)
+            assert isinstance(stream, av.VideoStream)
+            stream.width, stream.height, stream.pix_fmt = size[0] + size[0] % 2, size[1] + size[1] % 2, "yuv420p"
+
+            def write(frame: NDArray[np.uint8]) -> None:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.pad(frame, padding, "edge"), "rgb24")))
+
+            yield write
+            container.mux(stream.encode())
+    except av.FFmpegError as error:
+        raise OSError(error.strerror) from None

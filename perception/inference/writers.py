@@ -1,0 +1,98 @@
+"""From a photo or a video to its files of predictions, one frame at a time."""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from perception.inference.destination import Destination
+from perception.inference.formats import kitti_depth, video_writer, write_cloud
+from perception.inference.predictor import Prediction
+from perception.pictures import colour_depth, colour_labels, overlay
+from perception_datasets.classes import ClassSet
+from perception_datasets.errors import InputError
+from perception_datasets.media import read_photo, video_frames, video_rate
+
+KINDS = ("depth", "kitti", "labels", "confidence", "overlay", "heatmap", "ply")
+FRAMES = "_predictions"
+"""Ends the name of the folder that holds a video's maps."""
+
+
+class Writer:
+    """Writes those of `kinds` that `predict` gives the maps for. A `stem` is a path below the destination."""
+
+    def __init__(
+        self,
+        predict: Callable[[NDArray[np.uint8]], Prediction],
+        classes: ClassSet,
+        kinds: Collection[str],
+        destination: Destination,
+    ) -> None:
+        self.predict, self.classes, self.kinds, self.destination = predict, classes, kinds, destination
+
+    def class_table(self) -> None:
+        rows = enumerate(zip(self.classes.names, self.classes.colours, strict=True))
+        lines = [json.dumps({"index": k, "name": name, "colour": rgb}, ensure_ascii=False) for k, (name, rgb) in rows]
+        with self.destination.writing("classes.json") as file:
+            file.write(("[\n" + ",\n".join(lines) + "\n]\n").encode())
+
+    def photo(self, path: Path, stem: str) -> None:
+        image = read_photo(path)
+        prediction = self.predict(image)
+        self._maps(stem, image, prediction)
+        for kind, picture in self._pictures(image, prediction):
+            with self.destination.writing(f"{stem}_{kind}.jpg") as file:
+                Image.fromarray(picture).save(file, "JPEG", quality=90)
+
+    def video(self, path: Path, stem: str, on_frame: Callable[[], object]) -> None:
+        """If the video breaks off, everything up to there is kept, in videos that play."""
+        rate, videos, done, fault = video_rate(path), {}, 0, None
+        with ExitStack() as stack:
+            try:
+                for image in video_frames(path):
+                    prediction = self.predict(image)
+                    self._maps(f"{stem}{FRAMES}/{done:06d}", image, prediction)
+                    for kind, picture in self._pictures(image, prediction):
+                        if kind not in videos:
+                            file = stack.enter_context(self.destination.writing(f"{stem}_{kind}.mp4"))
+                            videos[kind] = stack.enter_context(video_writer(file, picture.shape[1::-1], rate))
+                        videos[kind](picture)
+                    done += 1
+                    on_frame()
+            except InputError as error:
+                fault = f"{error} The first {done} frames are kept." if done else str(error)
+        if fault:
+            raise InputError(fault)
+
+    def _maps(self, stem: str, image: NDArray[np.uint8], prediction: Prediction) -> None:
+        labels, depth = prediction.labels, prediction.depth
+        for kind, values in (("depth", depth), ("confidence", prediction.confidence)):
+            if kind in self.kinds and values is not None:
+                with self.destination.writing(f"{stem}_{kind}.npy") as file:
+                    np.save(file, values)
+        if "labels" in self.kinds and labels is not None:
+            self._png(f"{stem}_labels.png", labels)
+        if "kitti" in self.kinds and depth is not None:
+            self._png(f"{stem}_depth.png", kitti_depth(depth))
+        if "ply" in self.kinds and depth is not None and prediction.lens:
+            if labels is not None:  # the sky is at no distance, and would be a wall behind the street
+                depth = depth * ~np.isin(labels, [k for k, n in enumerate(self.classes.names) if n.lower() == "sky"])
+            with self.destination.writing(f"{stem}_cloud.ply") as file:
+                write_cloud(file, image, depth, labels, prediction.lens)
+
+    def _png(self, name: str, values: NDArray) -> None:
+        with self.destination.writing(name) as file:
+            Image.fromarray(values).save(file, "PNG", compress_level=1)
+
+    def _pictures(self, image: NDArray[np.uint8], prediction: Prediction) -> Iterator[tuple[str, NDArray[np.uint8]]]:
+        labels, depth = prediction.labels, prediction.depth
+        if "overlay" in self.kinds and labels is not None:
+            yield "overlay", overlay(image, colour_labels(labels, self.classes))
+        elif "overlay" in self.kinds and depth is not None:
+            yield "overlay", overlay(image, colour_depth(depth))
+        if "heatmap" in self.kinds and depth is not None:
+            yield "heatmap", colour_depth(depth)

@@ -1,0 +1,6 @@
+"""See docs/deploy.md, or run with --help."""
+
+from perception.cli.export import main
+
+if __name__ == "__main__":
+    main()
