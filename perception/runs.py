@@ -21,6 +21,10 @@ RUNS = Path("runs")
 CONFIG = "config.yaml"
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
+BEFORE = "before.safetensors"
+"""The network as adaptation begins, which the report compares with the last one."""
+LAUNCHES = "launches.json"
+REPORT = "report.html"
 _OURS = "street-perception"
 
 
@@ -29,8 +33,7 @@ def newest_run(holding: str = MODEL) -> Path:
     found = list(RUNS.glob(f"*/{holding}"))
     if not found:
         raise InputError(
-            f"No folder under {RUNS.absolute()} holds a {holding}. Name a run folder, or train one with "
-            "`accelerate launch experiments/train_joint.py`."
+            f"No folder under {RUNS.absolute()} holds a {holding}. Name a run, or make one with perception-train."
         )
     return max(found, key=lambda path: path.stat().st_mtime).parent
 

@@ -27,7 +27,7 @@ DROP = ["--stages.self_training", "{decay: none, drops: [2]}"]
 
 
 def command(tiny, out, *flags):
-    return ["--config", str(tiny), "--out", str(out), *flags]
+    return ["--config", str(tiny), "--out", str(out), "--no_report", *flags]
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,11 @@ def test_two_ranks_give_the_gradient_of_one_on_the_joined_batch(two, tiny, tmp_p
 
 def test_two_ranks_resume_bit_for_bit(two):
     assert len(json.loads((two / "resumed/launches.json").read_text())) == 3
-    assert same_tensors(two / "resumed", two / "whole")
+    assert same_tensors(two / "resumed", two / "whole") and same_tensors(two / "resumed", two / "whole", runs.BEFORE)
+
+
+def test_two_ranks_end_with_a_report(two):
+    assert "2 \N{MULTIPLICATION SIGN} cpu" in (two / "resumed" / runs.REPORT).read_text()
 
 
 def test_the_rate_drops_at_the_same_step_on_two_ranks(two):
@@ -103,7 +107,7 @@ def test_the_rate_drops_at_the_same_step_on_two_ranks(two):
 
 
 def test_one_process_continues_the_run_of_two_and_says_so(two, capsys):
-    main(["--out", str(two / "half-done"), "--resume"])
+    main(["--out", str(two / "half-done"), "--resume", "--no_report"])
     printed = capsys.readouterr()
     assert "processes changes from 2 to 1" in printed.err and "at step 5 of 5" in printed.out
 

@@ -25,7 +25,7 @@ POISON = ["--extra_terms", "[tests.faulty:Poison]", "--stages.self_training.weig
 
 
 def train(config, out, *flags):
-    main([str(word) for word in ("--config", config, "--out", out, *flags)])
+    main([str(word) for word in ("--config", config, "--out", out, "--no_report", *flags)])
     return out
 
 
@@ -62,8 +62,8 @@ def test_a_resumed_run_ends_bit_for_bit_like_an_unbroken_one(tiny, whole, stops,
     for stop in stops:
         train(tiny, tmp_path, *NOISY, "--resume", "--stop_after", stop)
         assert step_of(tmp_path) == stop
-    main(["--out", str(tmp_path), "--resume", "--workers", "1" if stops == [3] else "0"])
-    assert same_tensors(tmp_path, whole) and same_tensors(tmp_path, whole, runs.MODEL)
+    main(["--out", str(tmp_path), "--resume", "--no_report", "--workers", "1" if stops == [3] else "0"])
+    assert all(same_tensors(tmp_path, whole, file) for file in (runs.CHECKPOINT, runs.MODEL, runs.BEFORE))
 
 
 def test_sgd_resumes_exactly_too(tiny, tmp_path):
@@ -158,7 +158,7 @@ def test_a_full_disk_loses_no_checkpoint(stopped, whole, log_too):
         main(["--out", str(stopped), "--resume"])
     assert step_of(stopped) == 3
     (stopped / f".{runs.CHECKPOINT}.partial").unlink(missing_ok=True)  # makes room
-    main(["--out", str(stopped), "--resume"])
+    main(["--out", str(stopped), "--resume", "--no_report"])
     assert same_tensors(stopped, whole)
 
 

@@ -1,4 +1,4 @@
-"""Train one network for semantic labels and metric depth. Start it with `accelerate launch`."""
+"""Train one network for semantic labels and metric depth. For several processes, use `accelerate launch`."""
 
 import sys
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from pathlib import Path
 from perception import runs
 from perception.cli.common import clear_errors, config_parser, parse_with_overrides
 from perception.config.load import data_root, load_config, to_yaml
-from perception.ranks import launched
+from perception.ranks import Ranks, launched
+from perception.report.page import write_report
 from perception.training.build import launch_precision
 from perception.training.loop import train
 from perception_datasets.errors import InputError
@@ -50,9 +51,25 @@ def main(argv: Sequence[str] | None = None) -> None:
     done = train(config, run, ranks, args.resume, args.stop_after)
     if ranks.is_main:
         more = "" if done == config.steps else f" Continue with --resume --out {run}."
-        print(f"Saved {run / runs.MODEL} at step {done} of {config.steps}.{more}")
+        print(f"Saved {run / runs.MODEL} at step {done} of {config.steps}.{more}", flush=True)
+    if done == config.steps and args.stop_after is None and not args.no_report:
+        with ranks.together():  # ranks may wait here for days, but another node's launcher only for minutes
+            if ranks.is_main:
+                report(run, ranks)
     if done < config.steps and (args.stop_after is None or done < args.stop_after):
         sys.exit(INTERRUPTED)
+
+
+def report(run: Path, ranks: Ranks) -> None:
+    """The model is saved by now, so no failure here may make the job look lost."""
+    print("Scoring and writing the report.", flush=True)
+    try:
+        write_report(run, run / runs.REPORT, ranks.device)
+    except Exception as error:
+        again = f"The model is intact; try `perception-report {run}`."
+        print(f"The report failed ({type(error).__name__}: {error}). {again}", file=sys.stderr)
+    else:
+        print(f"Report: {run / runs.REPORT}")
 
 
 if __name__ == "__main__":

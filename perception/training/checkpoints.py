@@ -33,8 +33,8 @@ def save_checkpoint(run: Path, objective: Objective, progress: Progress) -> None
     save_model(run, objective.network, progress.step)
 
 
-def save_model(run: Path, network: Network, step: int) -> None:
-    runs.save_tensors(run / runs.MODEL, network.state_dict(), step=step)
+def save_model(run: Path, network: Network, step: int, name: str = runs.MODEL) -> None:
+    runs.save_tensors(run / name, network.state_dict(), step=step)
 
 
 def load_checkpoint(run: Path, objective: Objective) -> Progress:

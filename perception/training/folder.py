@@ -56,7 +56,7 @@ def check_folder(run: Path, config: Config, resume: bool) -> None:
 def record_launch(run: Path, config: Config, step: int, ranks: Ranks) -> None:
     """Write config.yaml, and add this launch to launches.json."""
     runs.write_whole(run / runs.CONFIG, to_yaml(config).encode())
-    path = run / "launches.json"
+    path = run / runs.LAUNCHES
     launch = {
         "time": datetime.now().astimezone().isoformat(timespec="seconds"),
         "command": sys.argv,

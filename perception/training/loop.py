@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack, closing
+from itertools import takewhile
 from pathlib import Path
 
 from perception import runs
@@ -76,12 +77,22 @@ class _Loop:
             first += stage.steps
         return self.progress.step
 
+    def _adaptation_begins(self) -> int:
+        """The steps of the leading stages that read no target."""
+        stages = [stage for stage in self.config.stages.values() if stage.steps]
+        leading = takewhile(lambda stage: all(stream.is_source for stream in self.objective.needs(stage)), stages)
+        return sum(stage.steps for stage in leading)
+
     def _run_stage(self, name: str, stage: Stage, first: int, last: int, interruption: Interruption) -> bool:
         """What is left of the stage that begins at step `first`, up to step `last`. False if interrupted."""
         config, ranks, trainer, progress = self.config, self.ranks, self.trainer, self.progress
         steps, overdue = range(progress.step, min(first + stage.steps, last)), False
         if not steps:
             return True
+        # Written ahead of any later checkpoint, so a run that resumes beyond this step has it already.
+        with ranks.together():
+            if ranks.is_main and steps.start == self._adaptation_begins():
+                save_model(self.run, self.objective.network, steps.start, runs.BEFORE)
         trainer.enter(stage)
         if steps.start > first:
             trainer.optimisers.load(progress.moments)

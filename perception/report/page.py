@@ -1,0 +1,121 @@
+"""From a run folder to its report."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import NDArray
+
+from perception import runs
+from perception.config.run import Config
+from perception.data.uses import uses
+from perception.evaluation.sheets import writing
+from perception.inference.predictor import Predictor
+from perception.models.network import Network
+from perception.pictures import DEPTH_RANGE, colour_depth
+from perception.report.drawing import Chart, Charts, gallery
+from perception.report.health import signals
+from perception.report.log import Log, read_log
+from perception.report.probe import FRAMES, probe
+from perception.report.scores import score_run
+from perception_datasets.classes import class_set
+from perception_datasets.errors import InputError
+
+SECONDS = 120.0
+"""How long each validation set is scored for, at most."""
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("perception.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write_report(
+    run: Path, path: Path, device: torch.device | str = "cpu", data_root: Path | None = None, seconds: float = SECONDS
+) -> None:
+    """Needs the run's config and model. Any data or log that is missing costs only its own part of the page."""
+    config = runs.run_config(run)
+    if data_root:
+        config = replace(config, data_root=str(data_root))
+    networks, steps = _networks(run, config, device)
+    log = read_log(run / "tensorboard", steps["after"])
+    scores = score_run(config, networks, seconds)
+    probes, unseen = [], []
+    for use in uses(config):
+        if use.trains and use.domain in config.targets:
+            try:
+                probes.append(probe(use, networks))
+            except InputError as error:
+                unseen.append(f"There are no pictures of {use.name}. {error}")
+
+    classes, draw = class_set(config.classes), Charts(config)
+    colours = dict(zip(classes.names, map(_css, classes.colours), strict=True))
+    untrained = steps.get("before") == 0 and config.init_from is None
+    metres = np.geomspace(*DEPTH_RANGE, 9)
+    launches = run / runs.LAUNCHES
+    page = _TEMPLATES.get_template("report.html").render(
+        name=run.resolve().name,
+        folder=str(run),
+        config=config,
+        settings=(run / runs.CONFIG).read_text("utf-8", "replace"),
+        launches=json.loads(launches.read_bytes()) if launches.exists() else [],
+        parameters=sum(weight.numel() for weight in networks["after"].network.parameters()),
+        minutes=_minutes(log),
+        steps=steps,
+        untrained=untrained,
+        scores=scores,
+        seconds=seconds,
+        mean=lambda values: float(np.nanmean(list(values))),
+        galleries=[gallery(each, classes) for each in probes],
+        unseen=unseen,
+        frames=FRAMES,
+        colours=colours,
+        depth_scale=dict(zip(metres.tolist(), map(_css, colour_depth(metres)), strict=True)),
+        signals=signals(config, log, probes, compare="before" in steps and not untrained),
+        curves=_curves(log, draw, colours),
+        draw=draw,
+    )
+    with writing(path):
+        path.write_text(page, "utf-8", "replace")  # a file's name need not be valid Unicode
+
+
+def _networks(run: Path, config: Config, device: torch.device | str) -> tuple[dict[str, Predictor], dict[str, int]]:
+    """The networks `before` and `after`, and the steps at which they were saved."""
+    files = {"before": run / runs.BEFORE, "after": run / runs.MODEL}
+    saved = {when: runs.load_tensors(path) for when, path in files.items() if when == "after" or path.exists()}
+    networks, steps = {}, {}
+    for when, (tensors, notes) in saved.items():
+        if when == "after" or notes["step"] < saved["after"][1]["step"]:  # else no adapted model was saved yet
+            network = Network.for_run(config, pretrained=False)
+            runs.load_into(network, tensors, files[when])
+            networks[when], steps[when] = Predictor(network, config, device), notes["step"]
+    return networks, steps
+
+
+def _curves(log: Log, draw: Charts, colours: dict[str, str]) -> dict[str, dict[str, Chart]]:
+    """By group, then by title."""
+    losses = {what.removeprefix("loss_"): draw(curves) for what, curves in log.items() if what.startswith("loss_")}
+    shares = {
+        stream: draw({name: log[f"pseudo_share_{name}"][stream] for name in colours}, colours)
+        for stream in log.get("pseudo_top_share", {})
+    }
+    titles = {"rate": "learning rate", "gradient_norm": "gradient norm", "time": "seconds per step"}
+    optimiser = {title: draw(log[what]) for what, title in titles.items() if what in log}
+    return {"Losses, before their weights": losses, "Class shares of the pseudo-labels": shares, "Optimiser": optimiser}
+
+
+def _minutes(log: Log) -> float | None:
+    if "time" not in log:
+        return None
+    steps, seconds = log["time"]["step"]
+    return float(np.diff(steps, prepend=0) @ seconds) / 60
+
+
+def _css(colour: tuple[int, ...] | NDArray[np.uint8]) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)

@@ -1,0 +1,49 @@
+"""What the networks make of a few of each target's own training frames. No label is needed, or opened."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perception.data.packs import open_use
+from perception.data.uses import Use
+from perception.inference.predictor import Prediction
+from perception.report.scores import Networks
+
+FRAMES = 12
+"""Per stream, evenly spaced so that they are not chosen for their looks."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    key: str
+    image: NDArray[np.uint8]
+    predictions: dict[str, Prediction]
+    """By network."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    stream: str
+    frames: list[Frame]
+
+    def maps(self, when: str, kind: str) -> NDArray | None:
+        """All frames' `labels`, `confidence` or `depth`, (N, H, W); None without that network or that output."""
+        first = self.frames[0].predictions.get(when)
+        if first is None or getattr(first, kind) is None:
+            return None
+        return np.stack([getattr(frame.predictions[when], kind) for frame in self.frames])
+
+    def shares(self, classes: int) -> dict[str, NDArray[np.float64]]:
+        """By network, each class's share of the pixels, (K,)."""
+        labels = {when: self.maps(when, "labels") for when in self.frames[0].predictions}
+        return {when: np.bincount(x.ravel(), minlength=classes) / x.size for when, x in labels.items() if x is not None}
+
+
+def probe(use: Use, networks: Networks) -> Probe:
+    reader, size, frames = open_use(use), use.settings.size, []
+    for index in np.linspace(0, len(reader) - 1, min(FRAMES, len(reader))).round().astype(int).tolist():
+        sample = reader.sample(index, reader.offers & {"camera"}, size)
+        predictions = {when: network(sample.image, sample.camera, size=size) for when, network in networks.items()}
+        frames.append(Frame(reader.keys[index], sample.image, predictions))
+    return Probe(f"{use.domain}.video" if use.role == "video" else use.domain, frames)

@@ -1,0 +1,201 @@
+"""The report: its history across resumes, its figures, its readings and its text."""
+
+import json
+import shutil
+import struct
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from torch.utils.tensorboard import SummaryWriter
+
+from perception import runs
+from perception.cli import eval_depth, eval_seg, report, train
+from perception.config.load import load_config
+from perception.inference.predictor import Prediction, Predictor
+from perception.report.health import signals
+from perception.report.log import Curve, read_log
+from perception.report.probe import Frame, Probe
+from perception.report.scores import score_run
+from perception_datasets.classes import class_set
+from tests.launching import same_tensors
+
+HOSTILE = r"<script>alert(1)<i> $\frac$ & 夜"
+FOG = {"name": "world", "world": {"frames": 3, "looks": ["fog"], "seed": 2}}
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.pictures, self.words = set(), [], [], []
+        self.feed(path.read_text("utf-8"))
+        self.text = " ".join(self.words)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for key, value in attributes if key in ("src", "href")]
+        self.pictures += [value for key, value in attributes if key == "alt"]
+
+    def handle_data(self, data):
+        self.words += data.split()
+
+
+def call(command, *words):
+    command.main([str(word) for word in words])
+
+
+@pytest.fixture(scope="module")
+def folder(tiny, tmp_path_factory):
+    """`run` has a source-only stage, was stopped twice and finished. `early` is it at the end of that stage."""
+    torch.set_num_threads(1)
+    folder, base = tmp_path_factory.mktemp("report"), load_config(tiny)
+    stages = {"warm_up": {"weights": {"sfm": 0, "confusion": 0, "adversary": 0}}, "self_training": {"steps": 2}}
+    stages[HOSTILE] = {"steps": 1, "weights": base.stages["warm_up"].weights}
+    lost = {"name": "camvid", "root": str(folder / HOSTILE)}
+    targets = {"fog": {"val_labels": FOG, "val_depth": FOG}, "dusk": {"val_labels": lost}}
+    (folder / "run.yaml").write_text(yaml.safe_dump({"base": str(tiny), "stages": stages, "targets": targets}))
+    run = folder / HOSTILE / "run"
+    call(train, "--config", folder / "run.yaml", "--out", run, "--stop_after", 2)
+    shutil.copytree(run, folder / "early")
+    call(train, "--out", run, "--resume", "--stop_after", 3)
+    assert not (run / runs.REPORT).exists()
+    call(train, "--out", run, "--resume")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(folder):
+    return folder / HOSTILE / "run"
+
+
+def test_a_run_ends_with_a_page_that_needs_nothing_else(run):
+    page = Page(run / runs.REPORT)
+    assert all(link.startswith(("data:image/", "#")) for link in page.links)
+    shown = {alt.partition(" of ")[0] for alt in page.pictures}
+    assert {"labels before", "labels after", "depth before", "depth after", "Photometric loss, by step"} <= shown
+    assert all(title in page.text for title in ("Agreement", "Pseudo-labels", "Domain accuracy", "Waiting for data"))
+
+
+def test_names_and_paths_stay_text(run):
+    page = Page(run / runs.REPORT)
+    assert "script" not in page.tags
+    assert f"self_training {HOSTILE}" in page.text and str(run) in page.text
+
+
+def test_before_is_the_network_at_the_end_of_the_source_only_stages(folder, run):
+    (before, notes), (early, _) = runs.load_tensors(run / runs.BEFORE), runs.load_tensors(folder / "early" / runs.MODEL)
+    assert notes["step"] == 2 and all(torch.equal(before[key], early[key]) for key in early)
+
+
+def test_scores_are_those_of_the_evaluation_commands(folder, run, tmp_path):
+    figures = []
+    for each in (folder / "early", run):
+        call(eval_seg, "--checkpoint", each, "--targets", "fog", "--json", tmp_path / "labels.json")
+        call(eval_depth, "--checkpoint", each, "--json", tmp_path / "depth.json")
+        labels, depth = (json.loads((tmp_path / f"{kind}.json").read_text()) for kind in ("labels", "depth"))
+        figures.append((labels["mean_miou"], depth["unscaled"]["rmse"]))
+    (old_miou, old_rmse), (miou, rmse) = figures
+    text = Page(run / runs.REPORT).text
+    assert f"3 images {miou:.1f} {old_miou:.1f}" in text and f"{rmse:.3f} {old_rmse:.3f}" in text
+    assert "sampled" not in text
+
+
+def test_a_missing_validation_set_costs_one_line(run):
+    assert "The labels of dusk are not scored" in Page(run / runs.REPORT).text
+
+
+def test_out_of_time_both_networks_are_scored_on_the_same_sample(run):
+    network = Predictor.load(run)
+    (depth,) = score_run(network.config, {"before": network, "after": network}, seconds=0).depth
+    assert (depth.images, depth.total) == (1, 3) and depth.values["before"] == depth.values["after"]
+
+
+def test_a_stopped_run_without_log_or_frames_is_reported_too(folder, tmp_path):
+    shutil.copy(folder / "early" / runs.MODEL, tmp_path)
+    settings = yaml.safe_load((folder / "early" / runs.CONFIG).read_bytes())
+    settings["targets"]["fog"]["stills"] = {"name": "camvid"}
+    (tmp_path / runs.CONFIG).write_text(yaml.safe_dump(settings))
+    call(report, tmp_path, "--seconds", 0, "--data_root", tmp_path / "nowhere")
+    text = Page(tmp_path / runs.REPORT).text
+    for words in ("step 2 of 5", "There is no “before”", "holds no log", "sampled: 1 of 3", "no pictures of fog"):
+        assert words in text
+
+
+def test_a_failing_report_loses_nothing(run, tmp_path, capsys):
+    copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns(runs.REPORT))
+    (copy / runs.BEFORE).write_bytes(b"cut")
+    call(train, "--out", copy, "--resume", "--no_report")
+    assert "report" not in capsys.readouterr().err.replace(str(copy), "")
+    call(train, "--out", copy, "--resume")
+    assert "The report failed" in capsys.readouterr().err and same_tensors(copy, run, runs.MODEL)
+
+
+def test_the_log_forgets_what_a_killed_launch_wrote_after_its_checkpoint(tmp_path):
+    for launch, steps in enumerate([(1, 2, 3, 4, 5), (3, 5, 6, 7)]):
+        with SummaryWriter(tmp_path / "new", purge_step=steps[0]) as writer:
+            for step in steps:
+                writer.add_scalar("loss/a", 10 * launch + step, step)
+                writer.add_image("picture", torch.rand(3, 32, 32), step)
+        (file,) = (tmp_path / "new").iterdir()
+        cut_short = struct.pack("<QI", 50, 0) + b"half"
+        (tmp_path / f"events.out.tfevents.{9 - launch}").write_bytes(file.read_bytes() + cut_short)
+        file.unlink()
+    steps, values = read_log(tmp_path, last=6)["loss"]["a"]
+    assert (steps.tolist(), values.tolist()) == ([1, 2, 3, 5, 6], [1, 2, 13, 15, 16])
+
+
+def curve(first, last=None, entries=6):
+    return Curve(np.arange(1, entries + 1), np.repeat([first, first if last is None else last], entries // 2))
+
+
+def healthy_log():
+    log = {f"pseudo_share_{name}": {"fog": curve(1 / 7)} for name in class_set("7").names}
+    levels = {"loss_sfm": 0.1, "metres_per_frame": 1, "depth_spread": 0.7, "pseudo_top_share": 0.4}
+    log |= {what: {"fog": curve(level)} for what, level in (levels | {"rectification": 0.9}).items()}
+    log["domain_accuracy"] = {"world": curve(0), "fog": curve(1)}  # always saying "target" tells nothing apart
+    return log | {"time": {"step": curve(1), "waiting_for_data": curve(0.1)}}
+
+
+def worries(tiny, log, probes=()):
+    return [signal.title for signal in signals(load_config(tiny), log, probes, compare=True) if signal.worries]
+
+
+@pytest.mark.parametrize(
+    ("what", "stream", "values", "title"),
+    [
+        ("loss_sfm", "fog", curve(0.1, 0.12), "Photometric loss"),
+        ("metres_per_frame", "fog", curve(0.01), "Metres per frame"),
+        ("metres_per_frame", "fog", curve(1, 0.6), "Metres per frame"),
+        ("depth_spread", "fog", curve(0.7, 0.1), "Depth spread"),
+        ("pseudo_share_human", "fog", curve(0.02, 0.001), "Pseudo-labels"),
+        ("pseudo_top_share", "fog", curve(0.9), "Pseudo-labels"),
+        ("rectification", "fog", curve(0.3), "Rectification"),
+        ("domain_accuracy", "world", curve(1), "Domain accuracy"),
+        ("time", "waiting_for_data", curve(0.5), "Waiting for data"),
+        ("loss_sfm", "fog", Curve(np.arange(7), np.array([1, 1, 1, np.nan, 1, 1, 1])), "Skipped steps"),
+        ("loss_sfm", "fog", curve(0.1, 0.5, entries=2), None),
+    ],
+)
+def test_each_fault_in_the_log_worries_its_own_signal(tiny, what, stream, values, title):
+    log = healthy_log()
+    log[what][stream] = values
+    assert worries(tiny, log) == ([title] if title else [])
+
+
+@pytest.mark.parametrize(
+    ("labels", "confidence", "metres", "titles"),
+    [
+        ([0] * 5 + [1] * 4 + [2], 0.9, 11, []),
+        ([0] * 5 + [1] * 4 + [2], 0.8, 11, ["Confidence"]),
+        ([1] * 5 + [0] * 4 + [2], 0.9, 10, ["Agreement, before and after"]),
+        ([0] * 5 + [1] * 5, 0.9, 10, ["Classes, before and after"]),
+        ([0] * 5 + [1] * 4 + [2], 0.9, 7, ["Metric scale, before and after"]),
+    ],
+)
+def test_each_harm_of_adaptation_worries_its_own_signal(tiny, labels, confidence, metres, titles):
+    before = Prediction(np.array([[0] * 5 + [1] * 4 + [2]]), np.full((1, 10), 0.9), np.full((1, 10), 10.0))
+    after = Prediction(np.array([labels]), np.full((1, 10), confidence), np.full((1, 10), metres))
+    probe = Probe("fog", [Frame("frame", np.zeros((1, 10, 3), np.uint8), {"before": before, "after": after})])
+    assert worries(tiny, {}, [probe]) == titles
