@@ -11,7 +11,7 @@ from perception_datasets.errors import InputError
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", [name for name in preset_names() if not name.startswith("footage")])
 def test_a_saved_config_loads_as_it_was(preset, tmp_path):
     config = load_config(preset)
     (tmp_path / "config.yaml").write_text(to_yaml(config))

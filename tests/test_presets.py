@@ -10,7 +10,8 @@ from perception.cli import eval_depth, eval_seg, train
 from perception.config.load import load_config, preset_names
 from tests import trees
 
-CASES = [(preset, {}) for preset in preset_names()] + [
+# The footage presets need a user's targets, which test_footage.py gives them.
+CASES = [(preset, {}) for preset in preset_names() if not preset.startswith("footage")] + [
     ("monodevs-resnet18", {"sources.vkitti.stills.name": "vkitti1"}),
     ("coast-7", {"use_targets": ["idd", "mapillary"]}),
     ("coast-7", {"use_as_source": "cityscapes"}),

@@ -8,13 +8,16 @@ from perception_datasets.camvid import CamVid
 from perception_datasets.cityscapes import Cityscapes
 from perception_datasets.classes import ClassSet
 from perception_datasets.errors import InputError
+from perception_datasets.footage import Footage, Photos
 from perception_datasets.gta5 import Gta5
 from perception_datasets.idd import Idd
 from perception_datasets.kitti import KittiImproved, KittiRaw, KittiSemantics
+from perception_datasets.labelled import Labelled
 from perception_datasets.layout import LayoutReader, Request
 from perception_datasets.mapillary import Mapillary
 from perception_datasets.reader import Reader
-from perception_datasets.spec import Dataset, World
+from perception_datasets.rig import Rig
+from perception_datasets.spec import OWN, Dataset, World
 from perception_datasets.synthia import Synthia
 from perception_datasets.vkitti import VirtualKitti1, VirtualKitti2
 
@@ -48,18 +51,26 @@ def open_dataset(
     size: Size,
     video: bool = False,
     download: bool = True,
+    rig: Rig | None = None,
 ) -> Reader:
     """Lists the frames of `spec`; with `video`, those that have both neighbours in their own sequence.
 
-    Only the virtual world uses `size`, at which it is rendered. `download` allows KITTI's published
-    lists of frames to be fetched into `cache_dir`.
+    The virtual world is rendered, and footage and photos are decoded, at `size` into `cache_dir`. `download`
+    allows KITTI's published lists of frames to be fetched there. `rig` is the camera of a user's own files.
     """
     data_root, cache_dir = data_root.expanduser(), cache_dir.expanduser()
     if spec.name == "world":
         from perception_datasets.world import open_world
 
         return open_world(spec.world or World(), size, video, classes, cache_dir)
+    if spec.name in OWN:
+        root, rig = dataset_root(spec, data_root), rig or Rig()
+        if spec.name == "footage":
+            return Footage(root, rig, size, cache_dir, video)
+        if video:
+            raise InputError(f"The {spec.name} folder {root} has no video. Use it as `stills`.")
+        return Photos(root, rig, size, cache_dir) if spec.name == "photos" else Labelled(root, spec.table, classes, rig)
     if spec.name not in READERS:
-        raise InputError(f"There is no dataset {spec.name!r}. Choose from {[*READERS, 'world']}.")
+        raise InputError(f"There is no dataset {spec.name!r}. Choose from {[*READERS, 'world', *OWN]}.")
     request = Request(dataset_root(spec, data_root), spec.split, classes, video, data_root, cache_dir, download)
     return READERS[spec.name](request)

@@ -1,6 +1,7 @@
 """The class sets, and what each dataset's raw label ids mean in them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from colorsys import hsv_to_rgb
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -152,7 +153,59 @@ _CLASS_SETS = {
 }
 
 
-def class_set(name: str) -> ClassSet:
-    if name not in _CLASS_SETS:
-        raise InputError(f"There is no class set {name!r}. Choose from {list(_CLASS_SETS)}.")
-    return _CLASS_SETS[name]
+BUILT_IN_NAMES = tuple(_COARSE_COLOURS | _FINE_COLOURS)
+"""What a class of one's own may cover: the names of the 7-class and the 19-class set."""
+
+
+@dataclass
+class OwnClass:
+    name: str
+    covers: list[str] | None = None
+    """The built-in classes whose pixels teach it, in the virtual world and in public datasets.
+
+    By default the one of the same name, if there is one.
+    """
+    colour: tuple[int, int, int] | None = None
+    """RGB, for pictures. By default that of the first class that it covers."""
+
+    def __post_init__(self) -> None:
+        if self.covers is None:
+            self.covers = [self.name] if self.name in BUILT_IN_NAMES else []
+        if unknown := [name for name in self.covers if name not in BUILT_IN_NAMES]:
+            raise ValueError(
+                f"{self.name} covers {unknown[0]}, but the built-in classes are {', '.join(BUILT_IN_NAMES)}"
+            )
+        if not all(0 <= value <= 255 for value in self.colour or ()):
+            raise ValueError(f"the colour of {self.name} needs values from 0 to 255")
+
+
+def _own(classes: Sequence[OwnClass]) -> ClassSet:
+    names = tuple(own.name for own in classes)
+    if not 2 <= len(set(names)) == len(names) < IGNORE or "ignore" in names:
+        raise InputError(f"`classes` needs 2 to {IGNORE - 1} different names, none of them `ignore`.")
+    owners: dict[str, str] = {}
+    colours: list[tuple[int, int, int]] = []
+    for index, own in enumerate(classes):
+        for covered in own.covers or ():
+            if owners.setdefault(covered, own.name) != own.name:
+                raise InputError(f"The classes {owners[covered]} and {own.name} both cover {covered}.")
+        usual = [(_COARSE_COLOURS | _FINE_COLOURS)[covered] for covered in own.covers or ()]
+        red, green, blue = (round(255 * x) for x in hsv_to_rgb((0.1 + 0.382 * index) % 1, 0.7, 1))
+        colours.append(own.colour or next((x for x in usual if x not in colours), (red, green, blue)))
+
+    meanings: dict[str, dict[int, str | None]] = {}
+    for dataset in _FINE if owners.keys() - _COARSE_COLOURS.keys() else _COARSE:
+        meanings[dataset] = {}
+        for level in ("7", "19"):  # the finer comes last, so `car` is taken out of `vehicle`
+            known = _CLASS_SETS[level].meanings.get(dataset, {})
+            meanings[dataset] |= {raw: owners[name] for raw, name in known.items() if name in owners}
+    return ClassSet("own", names, tuple(colours), meanings)
+
+
+def class_set(classes: str | Sequence[OwnClass]) -> ClassSet:
+    """A built-in set by its name, or a set of one's own."""
+    if not isinstance(classes, str):
+        return _own(classes)
+    if classes not in _CLASS_SETS:
+        raise InputError(f"There is no class set {classes!r}. Choose from {list(_CLASS_SETS)}, or list your own.")
+    return _CLASS_SETS[classes]

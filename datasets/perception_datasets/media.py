@@ -13,10 +13,9 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from perception_datasets.camera import Size
-from perception_datasets.errors import InputError
 from perception_datasets.files import reading
 
 MAX_PIXELS = 80_000_000
@@ -83,6 +82,14 @@ def open_photo(path: Path) -> Iterator[Image.Image]:
             yield image
 
 
+def photo_size(path: Path) -> Size:
+    """Of what `read_photo` gives, from the header."""
+    with open_photo(path) as image:
+        # Pillow turns a TIFF by itself.
+        is_sideways = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (image.height, image.width) if is_sideways else image.size
+
+
 def read_photo(path: Path) -> NDArray[np.uint8]:
     """RGB (H, W, 3), turned as its EXIF says. An alpha channel is dropped."""
     with open_photo(path) as image:
@@ -99,6 +106,8 @@ def read_photo(path: Path) -> NDArray[np.uint8]:
 def _open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     # Given a name and not a file, FFmpeg would take what precedes a colon for a protocol.
     with reading(path), path.open("rb") as file:
+        if not file.peek(1):
+            raise ValueError("it is not a whole video, but an empty file.")
         try:
             options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
             with av.open(file, "r", container_options=options, metadata_errors="replace") as container:

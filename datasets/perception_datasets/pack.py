@@ -1,7 +1,7 @@
 """A reader's samples at one size, decoded into a single HDF5 file, for clusters that punish small files.
 
     image    (M, H, W, 3)  the N frames, then the video neighbours that are not among them
-    keys, camera (N, 4), labels (N, H, W), depth (N, H, W), neighbours (N, 2): rows of `image`
+    keys, camera (N, 4), labels (N, H, W), depth and visible (N, H, W), neighbours (N, 2): rows of `image`
     files, stamps (F, 2)   the source files, with their sizes and modification times
     done                   how many frames are safely on disk
 
@@ -108,6 +108,9 @@ class PackReader(Reader):
     def depth(self, index: int) -> NDArray[np.float32]:
         return self._read("depth", index)
 
+    def visible(self, index: int) -> NDArray[np.bool_]:
+        return self._read("visible", index)
+
     def neighbours(self, index: int) -> tuple[NDArray[np.uint8], ...]:
         return tuple(self._read("image", row) for row in self._read("neighbours", index))
 
@@ -128,7 +131,7 @@ class PackReader(Reader):
             names = file["files"].asstr()[:].tolist()
             offered = json.loads(file.attrs["offered"])
             packed = dict(zip(names, map(tuple, file["stamps"][:].tolist()), strict=True))
-        found = _stamps(names, root) if root.is_dir() else {}
+        found = _stamps(names, root) if root.exists() else {}
         if found.keys().isdisjoint(names[: len(self)]) and not _has_images(open_source):
             return None
         for name, stamp in packed.items():
@@ -168,6 +171,7 @@ def _allocate(path: Path, reader: Reader, recipe: Recipe, root: Path) -> None:
             "camera": ((count, 4), np.float64),
             "labels": ((count, height, width), np.uint8),
             "depth": ((count, height, width), np.float32),
+            "visible": ((count, height, width), np.bool_),
         }
         for name, (shape, dtype) in arrays.items():
             if name == "image" or name in recipe.fields:
@@ -194,7 +198,7 @@ def _fill(file: h5py.File, reader: Reader, recipe: Recipe, threads: int) -> Iter
                         file["image"][row] = image
                 if camera := sample.camera:
                     file["camera"][index] = camera.fx, camera.fy, camera.cx, camera.cy
-                for name in recipe.fields & {"labels", "depth"}:
+                for name in recipe.fields & {"labels", "depth", "visible"}:
                     file[name][index] = getattr(sample, name)
             # The frames reach the disk before the count that vouches for them.
             file.flush()

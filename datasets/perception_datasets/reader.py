@@ -21,6 +21,8 @@ class Reader(ABC):
     keys: Sequence[str]
     """One unique name per frame, in a fixed order: its path below the dataset's root, without suffix."""
     offers: frozenset[Field]
+    notes: Sequence[str] = ()
+    """What a user may want to know of how the frames were chosen."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -44,8 +46,10 @@ class Reader(ABC):
     def neighbours(self, index: int) -> tuple[NDArray[np.uint8], ...]:
         raise NotImplementedError
 
-    @staticmethod
-    def neighbour_keys(key: str) -> tuple[str, str]:
+    def visible(self, index: int) -> NDArray[np.bool_]:
+        raise NotImplementedError
+
+    def neighbour_keys(self, key: str) -> tuple[str, str]:
         """Names for the frames before and after. A reader whose triplets overlap gives their own keys."""
         return f"{key}/previous", f"{key}/next"
 
@@ -57,6 +61,7 @@ class Reader(ABC):
             self.labels(index) if "labels" in fields else None,
             self.depth(index) if "depth" in fields else None,
             self.neighbours(index) if "neighbours" in fields else (),
+            self.visible(index) if "visible" in fields else None,
         )
 
     def sample(self, index: int, fields: Collection[Field], size: Size) -> Sample:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from perception_datasets.camera import Camera, Size
 
-Field = Literal["camera", "labels", "depth", "neighbours"]
+Field = Literal["camera", "labels", "depth", "neighbours", "visible"]
 """What a dataset may offer besides the image."""
 
 
@@ -34,6 +34,8 @@ class Sample:
     """Metres along the optical axis, (H, W); 0 where unknown, infinite in the sky."""
     neighbours: tuple[NDArray[np.uint8], ...] = ()
     """The previous and the next frame of a video."""
+    visible: NDArray[np.bool_] | None = None
+    """(H, W); false on what is not the scene, such as a bonnet or a timestamp."""
 
     @property
     def size(self) -> Size:
@@ -60,4 +62,5 @@ class Sample:
             None if self.labels is None else on_map(self.labels),
             None if self.depth is None else on_map(self.depth),
             tuple(on_image(frame) for frame in self.neighbours),
+            None if self.visible is None else on_map(self.visible.view(np.uint8)).view(np.bool_),
         )

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from perception_datasets.camera import Camera
 
+OWN = ("footage", "photos", "labelled")
+"""The readers of a user's own files."""
+
 
 @dataclass
 class World:
@@ -26,10 +29,21 @@ class World:
 @dataclass
 class Dataset:
     name: str
-    """Which reader: `world`, `kitti_raw`, `kitti_semantics`, `camvid`, ..."""
+    """Which reader: `world`, `kitti_raw`, `kitti_semantics`, `camvid`, ..., or one of `OWN`."""
     split: str | None = None
     """A split of that dataset, or a file that lists frames."""
     root: str | None = None
-    """Its folder, relative to the data root unless absolute. By default a folder called `name`."""
+    """Its folder, relative to the data root unless absolute. By default a folder called `name`.
+
+    That of a user's own files is relative to the YAML file that names it.
+    """
     world: World | None = None
     """Settings for `name: world`."""
+    table: dict[str, str] | None = None
+    """For `name: labelled`: the class, or `ignore`, of each id or colour. By default ids are class indices."""
+
+    def __post_init__(self) -> None:
+        if self.name in OWN and (self.root is None or self.split is not None):
+            raise ValueError(f"`name: {self.name}` needs a `root`, and has no `split`")
+        if self.table is not None and self.name != "labelled":
+            raise ValueError("`table` belongs to `name: labelled`")

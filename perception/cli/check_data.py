@@ -52,6 +52,8 @@ def _overlays(sample: Sample, classes: ClassSet) -> dict[str, np.ndarray]:
         maps["depth"] = colour_depth(np.where(sample.depth > 0, sample.depth, maximum_filter(sample.depth, 5)))
     if sample.neighbours:
         maps["next frame"] = sample.neighbours[1]
+    if sample.visible is not None:
+        maps["hidden, in red"] = np.where(sample.visible[..., None], sample.image, np.array([255, 0, 0], np.uint8))
     return {name: sample.image // 2 + top // 2 for name, top in maps.items()} or {"image": sample.image}
 
 
@@ -95,6 +97,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if any(each.pixels.any() for each in found):
         print(_shares(found, classes), end="\n\n")
     for each in found:
+        for note in each.notes:
+            print(f"{each.use.name}: {note}")
         faults = list(dict.fromkeys(each.faults))
         for fault in faults[:FAULTS_SHOWN]:
             print(f"{each.use.name}: {fault}")

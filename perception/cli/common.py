@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import yaml
-
 from perception.config.load import preset_names
 from perception.errors import TrainingError
+from perception_datasets.documents import parse_yaml
 from perception_datasets.errors import InputError
 
-PATH_SETTINGS = ("data_root", "cache_dir", "packs", "init_from", "weights", "pose_weights", "root", "split")
+PATH_SETTINGS = (
+    "data_root", "cache_dir", "packs", "init_from", "weights", "pose_weights", "root", "split",
+    "footage", "photos", "file", "image",
+)  # fmt: skip
 
 
 @contextmanager
@@ -54,7 +56,4 @@ def _value(key: str, text: str) -> Any:
     # YAML would read the folder 2011_09_26 as a number, and cut a path at " #".
     if key.rpartition(".")[2] in PATH_SETTINGS and text != "null" and not text.startswith("{"):
         return text
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError:
-        raise InputError(f"The value of --{key} is not valid YAML: {text}") from None
+    return parse_yaml(text, f"The value of --{key}")

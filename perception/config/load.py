@@ -1,6 +1,7 @@
 """From a preset or YAML file, and overrides, to a checked `Config`; and back."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from perception.config.checks import Settings, explained
+from perception.config.own import anchor_paths, write_out
 from perception.config.run import Config
+from perception_datasets.documents import parse_yaml, read_document
 from perception_datasets.errors import InputError
 
 FORMAT = 1
 """The version of run folders: their config.yaml and their safetensors files."""
-MAX_BYTES = 1 << 20
 PRESETS = Path(str(files("perception") / "presets"))
 
-Settings = dict[str, Any]
 _SCHEMA = TypeAdapter(Config)
 
 
@@ -25,9 +27,9 @@ class _UniqueKeys(yaml.SafeLoader):
     """Plain YAML keeps the last of two equal keys, which would drop a pasted domain without a word."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        keys = [key.value for key, _ in node.value]
+        counts = Counter(str(key.value) for key, _ in node.value)
         for key, _ in node.value:
-            if keys.count(key.value) > 1:
+            if counts[str(key.value)] > 1:
                 raise yaml.MarkedYAMLError(problem=f"`{key.value}` appears twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
@@ -42,14 +44,16 @@ def load_config(preset_or_file: str | Path, overrides: Mapping[str, Any] | None 
     for dotted, value in (overrides or {}).items():
         for key in reversed(dotted.split(".")):
             value = {key: value}
-        settings = _merged(settings, value)
+        settings = _merged(settings, _copied(value))
     for group in ("sources", "targets", "stages"):
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
+    anchor_paths(settings, Path())
+    write_out(settings)
     try:
         return _SCHEMA.validate_python(settings)
     except ValidationError as error:
-        raise InputError("\n".join([f"Bad settings in {preset_or_file}:", *_explained(error)])) from None
+        raise InputError("\n".join([f"Bad settings in {preset_or_file}:", *explained(error)])) from None
 
 
 def data_root(config: Config) -> Path:
@@ -76,19 +80,15 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
         raise InputError(f"{path} is neither a file nor a preset. Presets: {', '.join(preset_names())}.")
     if path.resolve() in children:
         raise InputError(f"{path} is its own `base`.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is too large for a config: the limit is {MAX_BYTES >> 20} MiB.")
-    try:
-        with path.open("rb") as file:
-            settings = yaml.load(file, _UniqueKeys)
-    except (yaml.YAMLError, OSError) as error:
-        raise InputError(f"{path} cannot be read as YAML: {error}") from None
+    settings = _copied(parse_yaml(read_document(path), path, _UniqueKeys))
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold `key: value` settings.")
     if (version := settings.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}. Upgrade.")
     if base := settings.pop("base", None):
-        return _merged(_read(str(base), path.parent, (*children, path.resolve())), settings)
+        inherited = _read(str(base).replace("\\", "/"), path.parent, (*children, path.resolve()))
+        settings = _merged(inherited, settings)
+    anchor_paths(settings, path.parent)
     return settings
 
 
@@ -98,11 +98,9 @@ def _merged(base: Any, changes: Any) -> Any:
     return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
-def _explained(error: ValidationError) -> Iterator[str]:
-    for fault in error.errors():
-        unknown = fault["type"] == "unexpected_keyword_argument"
-        reason = "no such setting" if unknown else fault["msg"].removeprefix("Value error, ")
-        yield f"  {'.'.join(map(str, fault['loc'])) or 'config'}: {reason}"
+def _copied(value: Any) -> Any:
+    """Unlike a deep copy, it parts what a YAML alias has joined, so that each can be changed alone."""
+    return {key: _copied(each) for key, each in value.items()} if isinstance(value, dict) else value
 
 
 def _plain(config: Config) -> Settings:

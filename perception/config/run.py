@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
-from pydantic import ConfigDict, with_config
+from pydantic import with_config
 
-from perception.config.checks import require
+from perception.config.checks import STRICT, require
 from perception.config.model import ModelConfig
 from perception.config.terms import (
     AdversaryConfig,
@@ -16,17 +16,24 @@ from perception.config.terms import (
     SourceDepthConfig,
     SourceLabelsConfig,
 )
-from perception_datasets.spec import Dataset
+from perception_datasets.classes import OwnClass
+from perception_datasets.rig import Mask, Optics, Rig
+from perception_datasets.spec import OWN, Dataset
 
 AGNOSTIC = "agnostic"
 """The name of the head that serves every domain."""
 MIN_SIDE = 64
 """Pixels. Below this the coarsest feature map is too small to pad by reflection."""
+Role = Literal["stills", "video", "val_labels", "val_depth"]
+ROLES: tuple[Role, ...] = get_args(Role)
 
 
 @dataclass
 class Domain:
-    """A source or target. What its data offers decides which terms it feeds."""
+    """A source or target. What its data offers decides which terms it feeds.
+
+    A config may give `footage: PATH` or `photos: PATH` in place of `stills`, `video` and `size` (see `own.py`).
+    """
 
     size: tuple[int, int]
     """Width and height to which its images are stretched, for training and for evaluation."""
@@ -48,6 +55,10 @@ class Domain:
     """Scored by eval_seg; training never opens it."""
     val_depth: Dataset | None = None
     """Scored by eval_depth; training never opens it."""
+    camera: Optics | None = None
+    """The camera of its footage, photos or labelled folder. Public datasets bring their own."""
+    mask: Mask | None = None
+    """What those frames show that is not the scene."""
 
     def __post_init__(self) -> None:
         crop = self.crop or self.size
@@ -57,6 +68,12 @@ class Domain:
         require(0 <= self.jitter < 1, "jitter must be at least 0 and below 1")
         fits = all(c <= round(s * self.scale[0]) for c, s in zip(crop, self.size, strict=True))
         require(fits, f"crop {crop} does not fit in size {self.size} at scale {self.scale[0]}")
+        has_own = any(dataset and dataset.name in OWN for dataset in (self.stills, self.video))
+        require(has_own or not (self.camera or self.mask), "camera and mask go with footage, photos or labelled stills")
+
+    @property
+    def rig(self) -> Rig:
+        return Rig(self.camera, self.mask)
 
 
 @dataclass
@@ -114,7 +131,7 @@ class Guards:
         require(min(self.max_skipped, self.patience) > 0, "guards must be positive")
 
 
-@with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))
+@with_config(STRICT)
 @dataclass
 class Config:
     sources: dict[str, Domain] = field(default_factory=dict)
@@ -127,8 +144,8 @@ class Config:
     """For real-to-real runs: this target, with its labels, takes the place of the sources."""
     stages: dict[str, Stage] = field(default_factory=dict)
     """By name, in the order in which they run."""
-    classes: str = "7"
-    """The class set."""
+    classes: str | list[OwnClass] = "7"
+    """A built-in class set, or classes of your own in the order of their indices."""
     model: ModelConfig = field(default_factory=ModelConfig)
     init_from: str | None = None
     """A run folder whose network this run starts from, at step 0 and with fresh optimisers."""
@@ -152,7 +169,7 @@ class Config:
     data_root: str | None = None
     """The folder that holds the datasets. By default $PERCEPTION_DATA, or else `data`."""
     cache_dir: str = "~/.cache/street-perception"
-    """Where the rendered virtual world and downloaded split lists are kept."""
+    """Where the rendered virtual world, decoded footage and downloaded split lists are kept."""
     packs: str | None = None
     """A folder written by tools/pack_hdf5.py, to train from instead of the datasets' files."""
     workers: int = 4
@@ -181,9 +198,15 @@ class Config:
         for name, domain in (self.sources | self.targets).items():
             require(re.fullmatch(r"[\w-]+", name), f"domain name {name!r} may hold only letters, digits, _ and -")
             require(name != AGNOSTIC, f"{AGNOSTIC!r} names a head, so it cannot name a domain")
-            require(domain.stills or domain.video, f"domain {name} needs `stills` or `video`")
+            require(domain.stills or domain.video, f"domain {name} needs `footage`, `photos`, `stills` or `video`")
         for name, source in self.sources.items():
             require(not source.video, f"source {name} has `video`, which only targets use")
+        if not isinstance(self.classes, str) and self.sources:
+            folders = [x.stills for x in self.sources.values() if x.stills and x.stills.name == "labelled"]
+            for own in self.classes:
+                is_labelled = any(not folder.table or own.name in folder.table.values() for folder in folders)
+                taught = is_labelled or (own.covers and len(folders) < len(self.sources))
+                require(taught, f"no source teaches the class {own.name}: give it `covers`, or a labelled source")
         policies = {stage.batch_norm for stage in self.stages.values()}
         require(not {"batch", "sync"} <= policies, "stages cannot mix batch_norm `batch` and `sync`")
         for name in ("accumulate", "save_every", "log_every", "inspect_every"):

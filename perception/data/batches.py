@@ -22,7 +22,7 @@ REMEMBER_PIXELS = 32 << 20
 
 
 class Batch(TypedDict, total=False):
-    """Images are float RGB in [0, 1]. All but `image` are there only if a term needs them."""
+    """Images are float RGB in [0, 1]. All but `image` and `visible` are there only if a term needs them."""
 
     image: Tensor
     """The weak view, colour-jittered, (B, 3, H, W)."""
@@ -36,6 +36,8 @@ class Batch(TypedDict, total=False):
     """The previous and the next frame, jittered like `image`, (B, 2, 3, H, W)."""
     clean: Tensor
     """The frame itself, then its neighbours, unjittered, (B, 3, 3, H, W)."""
+    visible: Tensor
+    """As in `Sample`, (B, H, W), bool. Only a stream with a mask has it, and it holds for the neighbours too."""
     strong: Tensor
     """With `strong_warp` and `strong_valid`, what `augment.strong_view` returns."""
     strong_warp: Tensor
@@ -47,7 +49,7 @@ class Examples(Dataset):
 
     def __init__(self, stream: Stream, needs: frozenset[Need]) -> None:
         self.stream, self.needs = stream, needs
-        self.fields = [field for field in stream.offers if field in needs]
+        self.fields = [field for field in stream.offers if field in needs or field == "visible"]
         width, height = stream.settings.size
         self.remember = len(stream.reader) * width * height * (3 if stream.is_video else 1) < REMEMBER_PIXELS
         self.decoded: dict[int, Sample] = {}
@@ -76,6 +78,8 @@ class Examples(Dataset):
             example["labels"] = torch.from_numpy(sample.labels.astype(np.int64))
         if sample.depth is not None:
             example["depth"] = torch.from_numpy(sample.depth.copy())[None]
+        if sample.visible is not None:
+            example["visible"] = torch.from_numpy(sample.visible.copy())
         if sample.neighbours:
             example["neighbours"], example["clean"] = jittered[1:], clean
         if "strong" in self.needs:

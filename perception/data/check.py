@@ -13,7 +13,9 @@ from perception.data.packs import open_use
 from perception.data.uses import Use, uses
 from perception_datasets.catalogue import READERS
 from perception_datasets.errors import InputError
+from perception_datasets.labelled import find_pictures
 from perception_datasets.reader import Reader
+from perception_datasets.rig import fitted
 from perception_datasets.sample import Sample, resize_image
 
 STRETCH = 1.1
@@ -28,15 +30,16 @@ def quick_check(use: Use, reader: Reader) -> None:
     if use.is_rendered:
         return
     if missing := _missing(use, reader):
-        url = READERS[use.dataset.name].url
-        raise InputError(f"{use.name} lacks {len(missing)} file(s), the first at {missing[0]}. Download from {url}")
+        advice = "" if use.is_own else f" Download from {READERS[use.dataset.name].url}"
+        raise InputError(f"{use.name} lacks {len(missing)} file(s), the first at {missing[0]}.{advice}")
     fields = use.fields(reader)
     if "camera" in fields:
         by_file = {tuple(reader.files(index, {"camera"})[1:]): index for index in range(len(reader))}
         for index in by_file.values():
             reader.camera(index)
     reader.sample(0, fields, use.settings.size)
-    if use.role == "video" and not any(_moves(reader, k) for k in range(0, len(reader), len(reader) // 32 + 1)):
+    is_unchosen = use.role == "video" and not use.is_own  # footage is chosen by its motion already
+    if is_unchosen and not any(_moves(reader, k) for k in range(0, len(reader), len(reader) // 32 + 1)):
         raise InputError(f"{use.name} is static, so it has no usable triplet: SfM needs a camera that moves.")
     if overlaps := _overlaps(use, reader):
         raise InputError(overlaps[0])
@@ -56,6 +59,8 @@ def _missing(use: Use, reader: Reader) -> list[str]:
 
 def _overlaps(use: Use, reader: Reader) -> list[str]:
     """One message per validation set that shares frames with these training frames or their neighbours."""
+    if use.is_own:
+        return _own_overlaps(use, reader)
     kind = READERS[use.dataset.name]
     keys = list(reader.keys)
     if use.role == "video":
@@ -63,7 +68,7 @@ def _overlaps(use: Use, reader: Reader) -> list[str]:
     seen = set(map(kind.instant, keys))
     messages = []
     for other in uses(use.config):
-        if other.trains or other.is_rendered or other.root.resolve() != use.root.resolve():
+        if other.trains or other.is_rendered or other.is_own or other.root.resolve() != use.root.resolve():
             continue
         with suppress(InputError):  # It may be absent: only evaluation needs it.
             if shared := [key for key in other.open(download=False).keys if kind.instant(key) in seen]:
@@ -72,6 +77,21 @@ def _overlaps(use: Use, reader: Reader) -> list[str]:
                     f"{shared[0]}. Choose splits that share none. To score training frames on purpose, "
                     "use tools/eval_depth.py --split."
                 )
+    return messages
+
+
+def _own_overlaps(use: Use, reader: Reader) -> list[str]:
+    """A user's own folders have no splits, so this goes by the images' paths."""
+    seen = {path.resolve() for path in {reader.files(index)[0] for index in range(len(reader))}}
+    messages = []
+    for other in uses(use.config):
+        if not other.trains and other.dataset.name == "labelled":
+            with suppress(InputError):
+                if shared := [path for path in find_pictures(other.root / "images").values() if path.resolve() in seen]:
+                    messages.append(
+                        f"{use.name} trains on {len(shared)} image(s) that {other.name} scores, such as "
+                        f"{shared[0]}. Keep the images to be scored in a folder apart."
+                    )
     return messages
 
 
@@ -86,6 +106,7 @@ class Findings:
     unreadable: int = 0
     """Frames whose files exist but cannot be used."""
     faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     fovs: set[float] = field(default_factory=set)
     """Horizontal fields of view, in degrees."""
     pixels: NDArray[np.int64] = field(default_factory=lambda: np.zeros(256, np.int64))
@@ -107,7 +128,7 @@ def _decoded(use: Use, reader: Reader, index: int) -> Sample | InputError | None
         if values is not None and not 1 / STRETCH < values.shape[1] / values.shape[0] * height / width < STRETCH:
             found = f"{values.shape[1]}x{values.shape[0]}"
             return InputError(f"{reader.files(index)[0]} is {width}x{height}, but its {name} {found}.")
-    return sample.resized(use.settings.size)
+    return fitted(sample, use.settings.size) if use.is_own else sample.resized(use.settings.size)
 
 
 def full_check(use: Use, threads: int, limit: int | None = None) -> Findings:
@@ -120,7 +141,7 @@ def full_check(use: Use, threads: int, limit: int | None = None) -> Findings:
         return Findings(use, len(reader), faults=[f"{use.dataset.name} offers no {' or '.join(sorted(lacking))} here."])
 
     missing = _missing(use, reader)
-    findings = Findings(use, len(reader), missing=len(missing))
+    findings = Findings(use, len(reader), missing=len(missing), notes=list(reader.notes))
     if use.trains and not use.is_rendered:
         findings.faults += _overlaps(use, reader)
     findings.faults += [f"{path} is missing." for path in missing]

@@ -1,5 +1,6 @@
 """A config's training data as HDF5 packs: one file per domain's stills or video, in `config.packs`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from tqdm import tqdm
@@ -17,13 +18,16 @@ def pack_path(use: Use) -> Path:
 
 
 def _recipe(use: Use, reader: Reader) -> Recipe:
-    settings = {
+    classes = use.config.classes
+    settings: dict[str, object] = {
         "dataset": use.dataset.name,
         "split": use.dataset.split,
         "root": use.dataset.root,
-        "classes": use.config.classes,
+        "classes": classes if isinstance(classes, str) else [[own.name, own.covers] for own in classes],
         "role": "source" if use.domain in use.config.sources else "target",
     }
+    if use.is_own:
+        settings |= {"table": use.dataset.table, **asdict(use.settings.rig)}
     return Recipe(use.settings.size, use.fields(reader), settings)
 
 

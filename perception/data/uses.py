@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
 
 from perception.config.load import data_root
-from perception.config.run import Config, Domain
+from perception.config.run import ROLES, Config, Domain, Role
 from perception_datasets.catalogue import dataset_root, open_dataset
 from perception_datasets.classes import class_set
 from perception_datasets.reader import Reader
 from perception_datasets.sample import Field
-from perception_datasets.spec import Dataset
-
-Role = Literal["stills", "video", "val_labels", "val_depth"]
+from perception_datasets.spec import OWN, Dataset
 
 
 def training_fields(reader: Reader, is_source: bool) -> frozenset[Field]:
@@ -51,6 +48,10 @@ class Use:
         """The virtual world has no files to miss, and is kept in HDF5 already."""
         return self.dataset.name == "world"
 
+    @property
+    def is_own(self) -> bool:
+        return self.dataset.name in OWN
+
     def fields(self, reader: Reader) -> frozenset[Field]:
         """What is read besides the images. For a target in training, never labels or depth."""
         if self.role == "val_labels":
@@ -68,9 +69,10 @@ class Use:
             size=self.settings.size,
             video=self.role == "video",
             download=download,
+            rig=self.settings.rig,
         )
 
 
 def uses(config: Config) -> list[Use]:
-    every = (Use(config, domain, role) for domain in config.sources | config.targets for role in get_args(Role))
+    every = (Use(config, domain, role) for domain in config.sources | config.targets for role in ROLES)
     return [use for use in every if use.dataset is not None]

@@ -17,7 +17,9 @@ from perception_datasets.camera import Camera, Size
 from perception_datasets.classes import IGNORE, RAW_IDS, ClassSet
 from perception_datasets.errors import InputError
 from perception_datasets.files import read_ids, reading
+from perception_datasets.labelled import Labelled
 from perception_datasets.reader import Reader
+from perception_datasets.rig import is_near_in_shape
 from perception_datasets.sample import resize_map
 
 Source = Callable[[int, Size], NDArray]
@@ -85,7 +87,10 @@ def network_labels(predictor: Predictor, reader: Reader, size: Size | None, head
     table = conversion(predictor.classes, classes)
 
     def predict(index: int, output: Size) -> NDArray[np.uint8]:
-        prediction = predictor(reader.image(index), None, size, head, output)
+        image = reader.image(index)
+        # Public datasets are stretched, as the papers do. A user's own photos may have any shape.
+        is_odd = size and isinstance(reader, Labelled) and not is_near_in_shape(size, (image.shape[1], image.shape[0]))
+        prediction = predictor(image, None, None if is_odd else size, head, output)
         assert prediction.labels is not None and prediction.confidence is not None
         if not np.isfinite(prediction.confidence).all():
             raise InputError(f"The network's class scores for {reader.keys[index]} are not finite.")

@@ -13,8 +13,9 @@ from perception_datasets.classes import ClassSet
 from perception_datasets.errors import InputError
 from perception_datasets.layout import LayoutReader
 from perception_datasets.reader import Reader
+from perception_datasets.rig import Rig
 from perception_datasets.sample import Field
-from perception_datasets.spec import Dataset
+from perception_datasets.spec import OWN, Dataset
 
 KITTI = ("kitti_raw", "kitti_improved")
 DEPTH_SPLITS = {"kitti_raw": "eigen", "kitti_improved": "eigen_benchmark", "cityscapes": "test"}
@@ -38,15 +39,17 @@ class ScoringSet:
     spec: Dataset
     size: Size | None = None
     """The network's input: its domain's size, or None for a dataset that the run has not met."""
+    rig: Rig | None = None
+    """Its domain's, for a labelled folder of the user's own."""
 
     def open(self, data_root: Path, cache_dir: Path, classes: ClassSet, ranks: Ranks) -> Reader:
         """The main rank goes first, so that a world is rendered, or a list downloaded, only once."""
-        size = self.size or (MIN_SIDE, MIN_SIDE)  # matters only to worlds, which always have a domain
+        size = self.size or (MIN_SIDE, MIN_SIDE)  # matters only to worlds and footage, which have a domain
         for my_turn in (ranks.is_main, not ranks.is_main):
             with ranks.together():
                 if my_turn:
                     reader = open_dataset(
-                        self.spec, data_root=data_root, cache_dir=cache_dir, classes=classes, size=size
+                        self.spec, data_root=data_root, cache_dir=cache_dir, classes=classes, size=size, rig=self.rig
                     )
         return reader
 
@@ -74,8 +77,11 @@ def label_sets(config: Config | None, names: Sequence[str], split: str | None = 
             raise InputError(f"There are no labels to score {name!r} on. Choose from {', '.join(known)}.")
         # A reader's own default is its training split.
         usual = next((other.split for other in LABEL_SETS.values() if other.name == spec.name), None)
-        spec = replace(spec, split=split or spec.split or usual)
-        sets.append(ScoringSet(name, spec, domain.size if domain else None))
+        if spec.name not in OWN:
+            spec = replace(spec, split=split or spec.split or usual)
+        elif split:
+            raise InputError(f"{name} is scored on the folder {spec.root}, which has no splits. Leave out --split.")
+        sets.append(ScoringSet(name, spec, domain.size, domain.rig) if domain else ScoringSet(name, spec))
     return sets
 
 

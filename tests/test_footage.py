@@ -1,0 +1,284 @@
+"""A user's own clips, frames, photos and labels: from the files to a trained and scored run."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+
+from perception.cli import check_data, eval_depth, eval_seg, pack, train
+from perception.config.load import differences, load_config, to_yaml
+from perception.data.batches import Examples
+from perception.data.streams import open_streams
+from perception_datasets.classes import OwnClass, class_set
+from perception_datasets.errors import InputError
+from perception_datasets.footage import Footage, Photos
+from perception_datasets.labelled import Labelled
+from perception_datasets.rig import Mask, Optics, Rig
+from perception_datasets.spec import Dataset
+from tests.filming import FOV, SIZE, drive, view, write_frames, write_image, write_video
+
+RIG = Rig(Optics(fov=FOV))
+CAMERA = {"fov": FOV, "mount_height": 1.3}
+TWO = class_set([OwnClass("road"), OwnClass("sky")])
+
+
+def triplets(root, rig=RIG):
+    reader = Footage(root, rig, SIZE, root.parent / "cache", video=True)
+    return [(reader.neighbour_keys(key)[0], key, reader.neighbour_keys(key)[1]) for key in reader.keys]
+
+
+def numbers(root, rig=RIG):
+    return np.array([[int(key[-6:]) for key in triplet] for triplet in triplets(root, rig)])
+
+
+def config_file(folder, targets, **settings):
+    settings = {"base": "footage", "targets": targets, "cache_dir": str(folder / "cache"), **settings}
+    (folder / "mine.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+    return folder / "mine.yaml"
+
+
+def test_triplets_stay_in_their_sequence_and_in_natural_order(tmp_path):
+    frames = drive(10)  # one drive, so only the folders part them
+    for number, frame in enumerate(frames):
+        write_image(tmp_path / "frames" / "ab"[number // 5] / f"f{number + 7}.JPG", frame, quality=95)
+    names = [f"{'ab'[number // 5]}/f{number + 7}.JPG" for number in range(10)]
+    assert triplets(tmp_path / "frames") == [tuple(names[k - 1 : k + 2]) for k in (1, 2, 3, 6, 7, 8)]
+
+
+def test_spacing_follows_the_motion_and_not_the_frame_rate(tmp_path):
+    metres = []
+    for rate in (10, 30, 60):
+        found = numbers(write_video(tmp_path / f"{rate}.mp4", drive(rate + 1, 2 / rate), rate))
+        metres.append(np.median(found[:, 2] - found[:, 0]) * 2 / rate)
+    assert max(metres) / min(metres) < 1.4
+
+
+def test_standstills_are_dropped_and_cuts_are_not_crossed(tmp_path):
+    shaking = [view(1.2, yaw=0.01 * (-1) ** k) for k in range(30)]
+    frames = drive(5) + shaking + drive(4, start=1.5) + drive(4, start=100)
+    found = numbers(write_video(tmp_path / "a.mp4", frames))
+    assert found[:, 1].tolist() == [1, 2, 3, 36, 37, 40, 41]
+
+
+def test_a_static_clip_is_reported(tmp_path, caplog):
+    write_video(tmp_path / "clips/parked.mp4", [view(0)] * 20)
+    with pytest.raises(InputError, match=r"parked\.mp4 has no usable triplet: it is static"):
+        triplets(tmp_path / "clips")
+    write_video(tmp_path / "clips/moving.MOV", drive(4))
+    write_image(tmp_path / "clips/moving.jpg", view(0, (32, 32)))
+    assert len(triplets(tmp_path / "clips")) == 2 and "parked.mp4 has no usable triplet" in caplog.text
+
+
+def test_the_cache_notices_a_change_and_keeps_nothing_of_a_failure(tmp_path):
+    folder = write_frames(tmp_path / "frames", drive(4))
+    before = pickle.loads(pickle.dumps(Footage(folder, RIG, SIZE, tmp_path / "cache", False)))
+    write_image(folder / "frame0.png", view(-0.1))
+    assert np.array_equal(before.image(0), view(0))
+    assert np.array_equal(Footage(folder, RIG, SIZE, tmp_path / "cache", False).image(0), view(-0.1))
+    (folder / "frame3.png").write_bytes(b"\x89PNG")
+    with pytest.raises(InputError, match=r"frame3\.png"):
+        triplets(folder)
+    assert len(list((tmp_path / "cache").iterdir())) == 2
+
+
+def test_photos_of_any_shape_are_cropped_with_their_camera(tmp_path):
+    write_frames(tmp_path / "photos", [view(0, (320, 192)), view(0, (160, 240))])
+    reader = Photos(tmp_path / "photos", RIG, SIZE, tmp_path / "cache")
+    assert np.array_equal(reader.image(1), view(0))
+    assert np.allclose(reader.camera(0).matrix(), reader.camera(1).matrix())
+    with pytest.raises(InputError, match=r"frame1\.png is 160x240 .* `photos`"):
+        triplets(tmp_path / "photos")
+
+
+def test_distortion_is_undone(tmp_path):
+    optics = Optics(fx=95, width=160, height=96, distortion=(0.3, 0, 0, 0, 0))
+    write_image(tmp_path / "photos/a.png", bent := optics.lens(SIZE).distort(straight := view(0)))
+    reader = Photos(tmp_path / "photos", Rig(optics), SIZE, tmp_path / "cache")
+    shown = reader.visible(0)
+    assert shown[48, 80] and not shown[0, 0]
+    assert abs(reader.image(0) / 1 - straight)[shown].mean() < abs(bent / 1 - straight)[shown].mean() / 3
+
+
+def test_the_mask_moves_with_the_pixels_and_survives_packing(tmp_path):
+    frames = [np.maximum(frame, 100) for frame in drive(4)]
+    drawn = np.full((48, 80), 255, np.uint8)
+    drawn[36:, :20] = 0
+    for frame in frames:
+        frame[72:, :40] = frame[:24, 80:] = 0
+    write_frames(tmp_path / "frames", frames), write_image(tmp_path / "frames/bonnet.png", drawn)
+    mask = {"image": "frames/bonnet.png", "boxes": [[0.5, 0, 1, 0.25]]}
+    day = {"footage": "frames", "camera": CAMERA, "mask": mask, "size": SIZE, "crop": [96, 80], "jitter": 0}
+    path = config_file(tmp_path, {"day": day}, sources={"world": None})
+    pack.main(["--config", str(path), "--packs", str(tmp_path / "packs")])
+    packed = load_config(path, {"packs": str(tmp_path / "packs")})
+    for stream in open_streams(load_config(path)) + open_streams(packed):
+        for seed in range(6):
+            example = Examples(stream, frozenset())[0, (seed,)]
+            assert ((example["image"][0] > 0.15) == example["visible"]).float().mean() > 0.98
+    packed.targets["day"].mask = Mask(boxes=((0, 0, 1, 0.1),))
+    with pytest.raises(InputError, match=r"stale: .*mask"):
+        open_streams(packed)
+    (tmp_path / "frames/bonnet.png").unlink()
+    bare, _ = open_streams(load_config(path, {"targets.day.mask": None}))
+    assert "visible" not in Examples(bare, frozenset())[0, (0,)]
+
+
+def labelled(folder, mask, table=None, classes=TWO):
+    write_image(folder / "images/a b/1.5.JPG", view(0, (6, 2)))
+    write_image(folder / "masks/a b/1.5.png", mask)
+    return Labelled(folder, table, classes, Rig()).labels(0)[0, ::2].tolist()
+
+
+def test_label_ids_and_colours(tmp_path):
+    ids, colours = np.array([[0, 1, 255]], np.uint8), np.array([[[128, 64, 128], [0, 0, 255], [0, 0, 0]]], np.uint8)
+    assert labelled(tmp_path, ids) == labelled(tmp_path, np.dstack([ids] * 3)) == [0, 1, 255]
+    assert labelled(tmp_path, ids * np.uint16(2), {"0": "sky", "2": "ignore", "510": "road"}) == [1, 255, 0]
+    table = {"#804080": "road", "0, 0, 255": "sky", "#000000": "ignore"}
+    for picture in (Image.fromarray(colours), Image.fromarray(colours).quantize(3)):
+        assert labelled(tmp_path, picture, table) == [0, 1, 255]
+    with pytest.raises(InputError, match=r"1\.5\.png holds the id 7"):
+        labelled(tmp_path, np.array([[0, 7, 255]], np.uint8))
+    with pytest.raises(InputError, match="it is in colour"):
+        labelled(tmp_path, colours)
+    cv2.imwrite(str(tmp_path / "masks/a b/1.5.png"), np.ones((1, 3, 3), np.uint16))
+    with pytest.raises(InputError, match="16 bits"):
+        Labelled(tmp_path, None, TWO, Rig()).labels(0)
+
+
+def test_own_classes_cover_built_in_ones():
+    classes = class_set([OwnClass("road"), OwnClass("car"), OwnClass("other", ["vehicle", "flat"]), OwnClass("cone")])
+    road, sidewalk, sky, car, bus = 7, 8, 23, 26, 28
+    assert classes.table("cityscapes")[[road, sidewalk, sky, car, bus]].tolist() == [0, 2, 255, 1, 2]
+    assert len(set(classes.colours)) == 4
+    with pytest.raises(InputError, match="do not tell"):
+        classes.table("camvid")
+
+
+def test_kittis_camera_gives_street_minis_settings_and_the_control_differs_only_in_weights(tmp_path):
+    write_frames(tmp_path / "frames", [np.zeros((375, 1242, 3), np.uint8)])
+    targets = {"day": {"footage": "frames", "camera": {"fov": 81.4, "mount_height": 1.65}}}
+    config = load_config(config_file(tmp_path, targets))
+    world, day = config.sources["world"], config.targets["day"]
+    assert (world.size, world.crop, world.scale) == ((640, 192), (256, 176), (0.92, 1.1))
+    assert (day.size, day.crop) == ((576, 176), (224, 176)) and config.stages == load_config("street-mini").stages
+    control = load_config(config_file(tmp_path, targets, base="footage-source-only"))
+    assert all(".weights." in key for key in differences(config, control))
+    assert control.stages == load_config("street-mini-source-only").stages
+
+
+def test_each_distinct_camera_gets_a_world_and_the_saved_config_needs_no_file(tmp_path, monkeypatch):
+    folder = tmp_path / "mes vidéos"
+    write_frames(folder / "a/b", drive(1))
+    (folder / "c.yaml").write_text("{fx: 100, fy: 100, cx: 70, cy: 40, width: 160, height: 96, k1: -0.1}")
+    low = {"photos": "a\\b", "camera": {"file": "c.yaml", "mount_height": 0.5}}
+    targets = {"day": {"photos": "a", "camera": CAMERA}, "dusk": {"photos": "a", "camera": CAMERA}, "low": low}
+    monkeypatch.chdir(tmp_path)
+    config = load_config(config_file(Path("mes vidéos"), targets), {"sources.world.stills.world.frames": 10})
+    worlds = {name: source.stills.world for name, source in config.sources.items()}
+    assert {name: (w.frames, w.mount_height, w.camera.cx) for name, w in worlds.items()} == {
+        "world_day": (5, 1.3, 79.5),
+        "world_low": (5, 0.5, 70),
+    }
+    assert config.targets["low"].camera.lens((320, 192)).distortion[0] == -0.1
+    assert config.targets["low"].stills.root == str(folder / "a/b")
+    assert not any(stage.weights.get("sfm") for stage in config.stages.values())
+    shutil.rmtree(folder)
+    (tmp_path / "config.yaml").write_text(to_yaml(config))
+    assert load_config(tmp_path / "config.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"camera": None}, "targets.day needs its `camera`"),
+        ({"camera": {"fov": 80}}, "needs `mount_height`"),
+        ({"camera": {"fov": 1.4}}, "camera: fov is 1.4"),
+        ({"camera": {"fov": 80, "mount_height": 165}}, "mount_height is 165"),
+        ({"camera": {"fov": 80, "height": 1.65}}, "camera.height"),
+        ({"camera": {"fvo": 80}}, "camera.fvo: no such setting"),
+        ({"camera": {"fx": 1.08, "cx": 958, "fy": -1}}, "targets.day.camera: fx = 1.08.*fy = -1.*cx = 958"),
+        ({"camera": {"fx": 500, "width": 640, "height": 480}}, "another shape"),
+        ({"mask": {"boxes": [[0, 900, 1920, 1080]]}}, "fractions of the frame"),
+        ({"footage": "empty"}, "Expected videos or frames in .*empty"),
+        ({"footage": "absent.mp4"}, "absent.mp4, but there is none"),
+        ({"footage": 2024}, "in quotes"),
+    ],
+)
+def test_a_bad_target_is_refused_by_field(changes, message, tmp_path):
+    write_frames(tmp_path / "frames", drive(1)), (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match=message):
+        load_config(config_file(tmp_path, {"day": {"footage": "frames", "camera": CAMERA} | changes}))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a0: &a0 [x]\n" + "".join(f"a{k + 1}: &a{k + 1} [*a{k}, *a{k}, *a{k}]\n" for k in range(25)), "20,000 values"),
+        ("a: &a {b: *a}", "20,000 values"),
+        ("a: " + "[" * 500, "30 levels"),
+        ('data_root: "C:\\Users"', "single quotes"),
+        ("base: footage", "no target has one"),
+        ("base: demo\nclasses: [road, cone]", "no source teaches the class cone"),
+        ("base: demo\nclasses: {a: road, b: [road]}", "a and b both cover road"),
+        ("base: demo\nclasses: {a: road, b: lorry}", "b covers lorry"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_file_is_refused(text, message, tmp_path):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_config(tmp_path / "mine.yaml")
+
+
+def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
+    write_video(tmp_path / "clips/day 1.mp4", drive(5))
+    for name, size in (("wide", SIZE), ("tall", (96, 160))):
+        write_image(tmp_path / f"photos/{name}.jpg", view(9, size))
+        for folder in ("taught", "scored"):
+            write_image(tmp_path / f"{folder}/images/{name}.jpg", view(5, size))
+            write_image(
+                tmp_path / f"{folder}/masks/{name}.png", np.arange(4, dtype=np.uint8).repeat(3840).reshape(size[::-1])
+            )
+    small = {"size": [96, 64]}
+    scored = {"name": "labelled", "root": "scored", "table": {0: "sky", 1: "cone", 2: "walker", 3: "ignore"}}
+    scoring = {"val_labels": scored, "val_depth": {"name": "world", "world": {"frames": 1}}}
+    day = {"footage": "clips", "camera": CAMERA, "mask": {"boxes": [[0, 0.9, 1, 1]]}, **scoring, **small}
+    path = config_file(
+        tmp_path,
+        {"day": day, "phone": {"photos": "photos", **small}},
+        sources={
+            "world": {"stills": {"world": {"frames": 1}}},
+            "mine": {"stills": {"name": "labelled", "root": "taught"}, **small},
+        },
+        classes={"ground": "flat", "sky": None, "walker": ["person"], "cone": {"colour": [255, 128, 0]}},
+        model={"encoder": {"name": "test_vit", "weights": "random"}, "pyramid": {"width": 16}},
+        sfm={"pose_encoder": "test_resnet", "pose_weights": "random"},
+        stages={stage: {"steps": 1} for stage in load_config("street-mini").stages},
+    )
+    config = load_config(path)
+    assert config.source_labels.class_weights == {
+        "walker": load_config("street-mini").source_labels.class_weights["human"]
+    }
+    check_data.main(["--config", str(path), "--sheet", str(tmp_path / "sheet.png")])
+    assert "day 1.mp4: 3 triplets from 5 frames" in capsys.readouterr().out
+
+    run, scores = tmp_path / "run", tmp_path / "scores.json"
+    train.main(["--config", str(path), "--out", str(run), "--stop_after", "1"])
+    monkeypatch.chdir(tmp_path / "photos")
+    train.main(["--resume", "--out", str(run)])
+    shutil.rmtree(tmp_path / "clips")
+    eval_seg.main(["--checkpoint", str(run), "--json", str(scores), "--targets"])
+    day = json.loads(scores.read_text())["targets"]["day"]
+    assert list(day["iou"]) == ["ground", "sky", "walker", "cone"] and day["images"] == 2
+    eval_depth.main(["--checkpoint", str(run), "--json", str(scores)])
+    assert json.loads(scores.read_text())["unscaled"]["abs_rel"] > 0
+
+    config.targets["day"].stills = Dataset("photos", root=str(tmp_path / "scored/images"))
+    with pytest.raises(InputError, match=r"trains on 2 image\(s\) that day.val_labels scores"):
+        open_streams(config)

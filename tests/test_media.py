@@ -1,0 +1,147 @@
+"""Photos, videos and calibration files as people have them."""
+
+import json
+import struct
+import zlib
+from fractions import Fraction
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from perception_datasets.camera import Camera
+from perception_datasets.errors import InputError
+from perception_datasets.lens import Lens, read_calibration
+from perception_datasets.media import list_media, photo_size, read_photo, video_frames, video_rate
+from tests.filming import drive, view, write_image, write_video
+
+CAMERA = Camera(150.0, 152.0, 161.0, 118.0, 320, 240)
+BARREL = Lens(CAMERA, (-0.2, 0.05, 0.002, -0.001, 0.0))
+RATIONAL = Lens(CAMERA, (0.3, 0.02, 0.001, 0.002, 0.001, 0.5, 0.05, 0.002))
+FISHEYE = Lens(CAMERA, (0.05, -0.01, 0.002, 0.0), fisheye=True)
+
+
+def gap(first, second):
+    return np.abs(first.astype(float) - second).mean()
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [("a.PNG", "L"), ("a.png", "LA"), ("a.png", "RGBA"), ("a.gif", "P"), ("a.tif", "CMYK"), ("é 1.5.bmp", "RGB")],
+)
+def test_every_colour_mode_gives_the_same_pixels(name, mode, tmp_path):
+    grey = Image.fromarray(view(0)).convert("L")
+    assert np.array_equal(read_photo(write_image(tmp_path / name, grey.convert(mode))), grey.convert("RGB"))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tiff", "a.pgm"])
+def test_16_bits_are_scaled(name, tmp_path):
+    path = write_image(tmp_path / name, np.array([[0, 257 * 100, 65535]], np.uint16))
+    assert read_photo(path)[0, :, 1].tolist() == [0, 100, 255]
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
+def test_exif_rotation(name, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = write_image(tmp_path / name, np.rot90(view(0)), exif=exif)
+    assert photo_size(path) == (160, 96) and gap(read_photo(path), view(0)) < 15
+
+
+@pytest.mark.parametrize("side", [10_000, 60_000])
+def test_a_huge_photo_is_refused_from_its_header(side, tmp_path):
+    data = bytearray(write_image(tmp_path / "a.png", view(0)).read_bytes())
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    (tmp_path / "a.png").write_bytes(data)
+    with pytest.raises(InputError, match=r"a\.png.*limit.* 80 megapixels"):
+        read_photo(tmp_path / "a.png")
+
+
+def test_listing_is_in_natural_order_and_passes_over_litter(tmp_path):
+    wanted = ["clip2/frame2.JPG", "clip2/frame10.jpg", "clip10/a.MP4"]
+    for name in [*wanted, "Thumbs.db", ".DS_Store", "clip2/._frame2.JPG", "__MACOSX/a.jpg", ".trash/a.png"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "clip2/up").symlink_to(tmp_path)
+    assert list_media(tmp_path) == [tmp_path / name for name in wanted]
+
+
+@pytest.mark.parametrize("rotation", [90, 180, -90])
+def test_container_rotation(rotation, tmp_path):
+    path = write_video(tmp_path / "a 12:30.mp4", [np.rot90(view(0), -rotation // 90)] * 2, 25, rotation)
+    assert video_rate(path) == 25 and gap(next(video_frames(path)), view(0)) < 15
+
+
+def test_wide_pixels_are_made_square(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [cv2.resize(view(0), (120, 96))] * 2, pixel_aspect=Fraction(4, 3))
+    assert [frame.shape for frame in video_frames(path)] == [(96, 160, 3)] * 2
+
+
+@pytest.mark.parametrize(
+    "text", ["ffconcat version 1.0\nfile real.ts\n", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nreal.ts\n", ""]
+)
+def test_a_playlist_is_no_video(text, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(list(video_frames(write_video(tmp_path / "real.ts", drive(3))))) == 3
+    (tmp_path / "a.mp4").write_text(text)
+    with pytest.raises(InputError, match=r"a\.mp4: it is not a whole video"):
+        next(video_frames(tmp_path / "a.mp4"))
+
+
+@pytest.mark.parametrize("suffix", ["yml", "xml", "json"])
+def test_what_opencv_writes(suffix, tmp_path):
+    file = cv2.FileStorage(str(tmp_path / f"c.{suffix}"), cv2.FILE_STORAGE_WRITE)
+    file.write("image_width", 320), file.write("image_height", 240)
+    file.write("camera_matrix", CAMERA.matrix().astype(float))
+    file.write("distortion_coefficients", np.array([BARREL.distortion]).T)
+    file.release()
+    assert read_calibration(tmp_path / f"c.{suffix}") == BARREL
+
+
+@pytest.mark.parametrize(("model", "lens"), [("rational_polynomial", RATIONAL), ("equidistant", FISHEYE)])
+def test_ros_camera_info_saved_on_windows(model, lens, tmp_path):
+    text = f"""image_width: 320\nimage_height: 240\ncamera_name: front\ndistortion_model: {model}
+camera_matrix:\n  rows: 3\n  cols: 3\n  data: [1.5e2, 0., 161, 0, 152, 118, 0, 0, 1]
+distortion_coefficients:\n  rows: 1\n  data: {list(lens.distortion)}\n"""
+    (tmp_path / "c.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
+    assert read_calibration(tmp_path / "c.yaml") == lens
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"fx": 1.08, "cx": 958, "fy": -152}, "fx = 1.08.*fy = -152.*cx = 958"),
+        ({"fy": 600}, "fx = 150 and fy = 600"),
+        ({"cy": "middle"}, "numbers under cy"),
+        ({"k1": -3}, "distortion = .* folds"),
+        ({"distortion": [0.1, 0, 0, 0]}, "fit two models"),
+        ({"distortion_model": "omni"}, "distortion_model is omni"),
+        ({"radial_distortion": [0.1]}, "under distortion_coefficients"),
+    ],
+)
+def test_an_impossible_calibration_is_refused_by_field(changes, message, tmp_path):
+    (tmp_path / "c.json").write_text(json.dumps(vars(CAMERA) | changes))
+    with pytest.raises(InputError, match=message):
+        read_calibration(tmp_path / "c.json")
+
+
+@pytest.mark.parametrize("lens", [BARREL, RATIONAL, FISHEYE])
+def test_the_lens_agrees_with_opencv(lens):
+    model, matrix, k = cv2.fisheye if lens.fisheye else cv2, CAMERA.matrix().astype(float), np.array(lens.distortion)
+    pixels = np.stack(np.meshgrid(np.arange(320), np.arange(240)), -1, dtype=np.float32)
+    covered = lens.covered()
+    assert 0.3 < covered.mean() < 0.99
+    rays = lens.rays()[covered].astype(float)[::50, None]
+    projected = model.projectPoints(rays, np.zeros(3), np.zeros(3), matrix, k)[0][:, 0]
+    assert np.abs(projected - pixels[covered][::50]).max() < 0.01
+    theirs = model.initUndistortRectifyMap(matrix, k, np.eye(3), matrix, CAMERA.size, cv2.CV_32FC1)
+    assert np.abs(lens.undistort(pixels) - np.dstack(theirs)).max() < 0.05
+    assert np.abs(lens.distort(lens.undistort(pixels)) - pixels)[covered].max() < 0.6
+
+
+def test_a_lens_follows_a_resize_but_not_a_crop():
+    assert BARREL.resized((160, 120)) == Lens(Camera(75, 76, 80.25, 58.75, 160, 120), BARREL.distortion)
+    with pytest.raises(InputError, match="320x180 is another shape"):
+        BARREL.resized((320, 180))
