@@ -20,6 +20,7 @@ from perception.report.log import Curve, read_log
 from perception.report.probe import Frame, Probe
 from perception.report.scores import score_run
 from perception_datasets.classes import class_set
+from tests.filming import FOV, drive, write_video
 from tests.launching import same_tensors
 
 HOSTILE = r"<script>alert(1)<i> $\frac$ & 夜"
@@ -123,6 +124,27 @@ def test_a_stopped_run_without_log_or_frames_is_reported_too(folder, tmp_path):
         assert words in text
 
 
+@pytest.mark.parametrize("has_source", [True, False], ids=["own classes", "video alone"])
+def test_own_footage_that_adapts_from_the_first_step(tiny, tmp_path, has_source):
+    write_video(tmp_path / "<script>.mp4", drive(5))
+    camera, mask = {"fov": FOV, "mount_height": 1.3}, {"boxes": [[0, 0.9, 1, 1]]}
+    targets = {"dusk": None, "fog": None, "day": {"footage": "<script>.mp4", "camera": camera, "mask": mask}}
+    targets["day"]["size"] = [96, 64]
+    settings = {"base": str(tiny), "targets": targets, "stages": {"warm_up": None, "self_training": None}}
+    settings["stages"]["only"] = {"steps": 1, "weights": {"sfm": 1, "pseudo_labels": int(has_source)}}
+    if has_source:
+        settings["classes"] = {f"a/b {HOSTILE}": "flat", "sky": None}
+    else:
+        settings |= {"sources": {"world": None}, "model": {"head": "none"}}
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(settings))
+    call(train, "--config", tmp_path / "mine.yaml", "--out", tmp_path / "run")
+
+    page = Page(tmp_path / "run" / runs.REPORT)
+    assert "script" not in page.tags and "<script>.mp4: 3 triplets" in page.text
+    assert "the untrained network" in page.text and "Agreement" not in page.text
+    assert (f"a/b {HOSTILE}" in page.text) == ("Metres per frame" in page.text) == has_source
+
+
 def test_a_failing_report_loses_nothing(run, tmp_path, capsys):
     copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns(runs.REPORT))
     (copy / runs.BEFORE).write_bytes(b"cut")
@@ -197,5 +219,8 @@ def test_each_fault_in_the_log_worries_its_own_signal(tiny, what, stream, values
 def test_each_harm_of_adaptation_worries_its_own_signal(tiny, labels, confidence, metres, titles):
     before = Prediction(np.array([[0] * 5 + [1] * 4 + [2]]), np.full((1, 10), 0.9), np.full((1, 10), 10.0))
     after = Prediction(np.array([labels]), np.full((1, 10), confidence), np.full((1, 10), metres))
-    probe = Probe("fog", [Frame("frame", np.zeros((1, 10, 3), np.uint8), {"before": before, "after": after})])
-    assert worries(tiny, {}, [probe]) == titles
+    image, everywhere = np.zeros((1, 10, 3), np.uint8), np.ones((1, 10), bool)
+    frame = Frame("frame", image, everywhere, {"before": before, "after": after})
+    wild = Prediction(np.full((1, 10), 5), np.zeros((1, 10)), np.ones((1, 10)))
+    bonnet = Frame("masked", image, ~everywhere, {"before": before, "after": wild})
+    assert worries(tiny, {}, [Probe("fog", [frame, bonnet])]) == titles

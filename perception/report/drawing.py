@@ -24,6 +24,8 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 ROUND = [1, 2, 5, 10]
 MAX_POINTS = 150
 PICTURE_WIDTH = 640
+MASKED = 200
+"""A light grey."""
 STYLE = {
     "svg.fonttype": "none",
     "font.size": 8,
@@ -92,6 +94,7 @@ class Charts:
 @dataclass
 class Gallery:
     stream: str
+    notes: Sequence[str]
     keys: list[str]
     worst_is_last: bool
     rows: dict[str, list[str]]
@@ -103,13 +106,12 @@ def gallery(probe: Probe, classes: ClassSet) -> Gallery:
     """Evenly spaced frames and, since averages hide failures, the one that the network is least sure of."""
     height, width = probe.frames[0].image.shape[:2]
     columns = min(3 if width > 2 * height else 4, len(probe.frames))
-    confidence = probe.maps("after", "confidence")
-    worst = [] if confidence is None else [int(confidence.mean((1, 2)).argmin())]
+    worst = [] if (least := probe.least_confident()) is None else [least]
     others = [index for index in range(len(probe.frames)) if index not in worst]
     spaced = [others[n] for n in np.linspace(0, len(others) - 1, columns - len(worst)).round().astype(int)]
     frames = [probe.frames[index] for index in spaced + worst]
     keys = [frame.key for frame in frames]
-    return Gallery(probe.stream, keys, bool(worst), _rows(frames, classes), probe.shares(len(classes)))
+    return Gallery(probe.stream, probe.notes, keys, bool(worst), _rows(frames, classes), probe.shares(len(classes)))
 
 
 def _rows(frames: Sequence[Frame], classes: ClassSet) -> dict[str, list[str]]:
@@ -123,6 +125,7 @@ def _rows(frames: Sequence[Frame], classes: ClassSet) -> dict[str, list[str]]:
                     picture = 0.35 * frame.image + 0.65 * colour_labels(values, classes)
                 else:
                     picture = colour_depth(values)
+                picture = np.where(frame.visible[..., None], picture, MASKED)
                 rows.setdefault(f"{kind} {when}" if len(frame.predictions) > 1 else kind, []).append(_jpeg(picture))
     return rows
 

@@ -46,7 +46,7 @@ def signals(config: Config, log: Log, probes: Sequence[Probe], compare: bool) ->
         _confidence(probes, compare),
         *([_agreement(probes), _survival(probes, names), _scale(probes)] if compare else []),
         _photometric(log),
-        _speed(log),
+        *([_speed(log)] if config.sources or config.init_from else []),  # video alone teaches no metres
         _spread(log),
         _pseudo_labels(log, names),
         *([_rectification(log)] if len(config.targets) > 1 else []),
@@ -61,7 +61,7 @@ def signals(config: Config, log: Log, probes: Sequence[Probe], compare: bool) ->
 def _confidence(probes: Sequence[Probe], compare: bool) -> Signal:
     readings = []
     for probe in probes:
-        before, after = (probe.maps(when, "confidence") for when in ("before", "after"))
+        before, after = (probe.pixels(when, "confidence") for when in ("before", "after"))
         if after is not None and before is not None and compare:
             good = after.mean() >= max(0.7, before.mean() - 0.05)
             readings.append(Reading(probe.stream, f"{before.mean():.2f} → {after.mean():.2f}", good))
@@ -80,8 +80,8 @@ def _agreement(probes: Sequence[Probe]) -> Signal:
     return Signal(
         "Agreement, before and after",
         "The share of pixels whose label adaptation kept. It should mend regions, not redraw the scene.",
-        "Worrying under 70%: see in the pictures which network is right.",
-        [Reading(stream, f"{share:.1%}", share >= 0.7) for stream, share in same.items()],
+        "Worrying under 80%: see in the pictures which network is right.",
+        [Reading(stream, f"{share:.1%}", share >= 0.8) for stream, share in same.items()],
     )
 
 
@@ -194,11 +194,10 @@ def _waiting(log: Log) -> Signal:
     readings, curves = [], {}
     if times := log.get("time"):
         step, waiting = times["step"], times["waiting_for_data"]
-        share = np.average(waiting.values / step.values, weights=step.values * np.diff(step.steps, prepend=0))
-        readings, curves = (
-            [Reading("", f"{share:.1%}", share <= 0.2)],
-            {"": Curve(step.steps, waiting.values / step.values)},
-        )
+        lengths = np.diff(step.steps, prepend=0)
+        share = float(lengths @ waiting.values / (lengths @ step.values))
+        readings = [Reading("", f"{share:.1%}", share <= 0.2)]
+        curves = {"": Curve(step.steps, waiting.values / step.values)}
     return Signal(
         "Waiting for data",
         "The share of training time spent waiting for batches. It costs time, not accuracy.",
@@ -220,7 +219,7 @@ def _finite(log: Log) -> Signal:
 
 def _pairs(probes: Sequence[Probe], kind: str) -> Iterator[tuple[Probe, np.ndarray, np.ndarray]]:
     for probe in probes:
-        before, after = probe.maps("before", kind), probe.maps("after", kind)
+        before, after = probe.pixels("before", kind), probe.pixels("after", kind)
         if before is not None and after is not None:
             yield probe, before, after
 

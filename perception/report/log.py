@@ -45,7 +45,7 @@ def read_log(folder: Path, last: int) -> Log:
     log: Log = {}
     for tag, known in points.items():
         if known:
-            what, _, stream = tag.partition("/")
+            what, _, stream = tag.rpartition("/")  # a class's name may hold a slash
             log.setdefault(what, {})[stream] = Curve(np.array(list(known)), np.array(list(known.values())))
     return log
 

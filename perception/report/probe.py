@@ -1,5 +1,6 @@
 """What the networks make of a few of each target's own training frames. No label is needed, or opened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ FRAMES = 12
 class Frame:
     key: str
     image: NDArray[np.uint8]
+    visible: NDArray[np.bool_]
+    """False on what is masked, such as a bonnet."""
     predictions: dict[str, Prediction]
     """By network."""
 
@@ -26,24 +29,31 @@ class Frame:
 class Probe:
     stream: str
     frames: list[Frame]
+    notes: Sequence[str] = ()
 
-    def maps(self, when: str, kind: str) -> NDArray | None:
-        """All frames' `labels`, `confidence` or `depth`, (N, H, W); None without that network or that output."""
+    def pixels(self, when: str, kind: str) -> NDArray | None:
+        """The `labels`, `confidence` or `depth` of all visible pixels; None without that network or that output."""
         first = self.frames[0].predictions.get(when)
         if first is None or getattr(first, kind) is None:
             return None
-        return np.stack([getattr(frame.predictions[when], kind) for frame in self.frames])
+        return np.concatenate([getattr(frame.predictions[when], kind)[frame.visible] for frame in self.frames])
 
     def shares(self, classes: int) -> dict[str, NDArray[np.float64]]:
         """By network, each class's share of the pixels, (K,)."""
-        labels = {when: self.maps(when, "labels") for when in self.frames[0].predictions}
-        return {when: np.bincount(x.ravel(), minlength=classes) / x.size for when, x in labels.items() if x is not None}
+        labels = {when: self.pixels(when, "labels") for when in self.frames[0].predictions}
+        return {when: np.bincount(x, minlength=classes) / len(x) for when, x in labels.items() if x is not None}
+
+    def least_confident(self) -> int | None:
+        maps = [(frame.predictions["after"].confidence, frame.visible) for frame in self.frames]
+        means = [confidence[visible].mean() for confidence, visible in maps if confidence is not None]
+        return int(np.argmin(means)) if means else None
 
 
 def probe(use: Use, networks: Networks) -> Probe:
     reader, size, frames = open_use(use), use.settings.size, []
     for index in np.linspace(0, len(reader) - 1, min(FRAMES, len(reader))).round().astype(int).tolist():
-        sample = reader.sample(index, reader.offers & {"camera"}, size)
+        sample = reader.sample(index, reader.offers & {"camera", "visible"}, size)
+        visible = np.ones(size[::-1], bool) if sample.visible is None else sample.visible
         predictions = {when: network(sample.image, sample.camera, size=size) for when, network in networks.items()}
-        frames.append(Frame(reader.keys[index], sample.image, predictions))
-    return Probe(f"{use.domain}.video" if use.role == "video" else use.domain, frames)
+        frames.append(Frame(reader.keys[index], sample.image, visible, predictions))
+    return Probe(f"{use.domain}.video" if use.role == "video" else use.domain, frames, reader.notes)
