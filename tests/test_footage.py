@@ -176,7 +176,7 @@ def test_each_distinct_camera_gets_a_world_and_the_saved_config_needs_no_file(tm
     folder = tmp_path / "mes vidéos"
     write_frames(folder / "a/b", drive(1))
     (folder / "c.yaml").write_text("{fx: 100, fy: 100, cx: 70, cy: 40, width: 160, height: 96, k1: -0.1}")
-    low = {"photos": "a\\b", "camera": {"file": "c.yaml", "mount_height": 0.5}}
+    low = {"photos": "..\\mes vide\u0301os\\a\\b", "camera": {"file": "c.yaml", "mount_height": 0.5}}
     targets = {"day": {"photos": "a", "camera": CAMERA}, "dusk": {"photos": "a", "camera": CAMERA}, "low": low}
     monkeypatch.chdir(tmp_path)
     config = load_config(config_file(Path("mes vidéos"), targets), {"sources.world.stills.world.frames": 10})

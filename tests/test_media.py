@@ -59,6 +59,12 @@ def test_a_huge_photo_is_refused_from_its_header(side, tmp_path):
         read_photo(tmp_path / "a.png")
 
 
+def test_a_heic_photo_is_named_and_not_passed_over(tmp_path):
+    (tmp_path / "a.HEIC").touch()
+    with pytest.raises(InputError, match=r"a\.HEIC.*Convert"):
+        read_photo(*list_media(tmp_path))
+
+
 def test_listing_is_in_natural_order_and_passes_over_litter(tmp_path):
     wanted = ["clip2/frame2.JPG", "clip2/frame10.jpg", "clip10/a.MP4"]
     for name in [*wanted, "Thumbs.db", ".DS_Store", "clip2/._frame2.JPG", "__MACOSX/a.jpg", ".trash/a.png"]:

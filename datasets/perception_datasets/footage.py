@@ -101,7 +101,7 @@ def _decode(clip: Clip, rig: Rig, size: Size, in_sequence: bool, file: h5py.File
         sample = sample.resized(size) if in_sequence else fitted(sample, size)
         if in_sequence and not odometer.keeps(sample):
             continue
-        camera = sample.camera and np.array(astuple(sample.camera)[:4])
+        camera = np.array(astuple(sample.camera)[:4]) if sample.camera else None
         for name, values in (("image", sample.image), ("camera", camera), ("visible", sample.visible)):
             if values is not None:
                 _append(file, name, values)
@@ -219,7 +219,8 @@ class Footage(Decoded):
             raise InputError(f"The footage {root} needs a `camera`, such as {{fov: 90, mount_height: 1.4}}.")
         clips = find_clips(root, rig)
         frames: list[_Frame] = []
-        around, self.notes, faults, first = {}, [], [], None
+        around: dict[str, tuple[_Frame, _Frame]] = {}
+        self.notes, faults, first = [], [], None
         for clip in clips:
             cache = _cached(clip, rig, size, True, cache_dir)
             found = tuple(_read(cache, "size").tolist())

@@ -153,7 +153,7 @@ def read_calibration(path: Path) -> Lens:
 
         def numbers(*names: str, count: int | None = None) -> list[float]:
             """Those under the first of `names` that the file has. They must be there if `count` is given."""
-            value = next((entries[key] for name in names if (key := name.replace("_", "")) in entries), [])
+            value: Any = next((entries[key] for name in names if (key := name.replace("_", "")) in entries), [])
             value = value["data"] if isinstance(value, dict) else value
             try:
                 found = np.array(value.split() if isinstance(value, str) else value, float).ravel().tolist()

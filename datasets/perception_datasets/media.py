@@ -13,7 +13,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from perception_datasets.camera import Size
 from perception_datasets.files import reading
@@ -23,6 +23,8 @@ MAX_PIXELS = 80_000_000
 PHOTO_SUFFIXES = (
     ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 )  # fmt: skip
+_HEIF_SUFFIXES = (".heic", ".heif")
+"""Pillow cannot decode these. They are listed all the same, so that none is passed over in silence."""
 VIDEO_SUFFIXES = (
     ".3gp", ".avi", ".flv", ".h264", ".hevc", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts",
     ".webm", ".wmv",
@@ -53,7 +55,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from _walk(path, (*above, real))
-        elif path.suffix.lower() in PHOTO_SUFFIXES or is_video(path):
+        elif path.suffix.lower() in PHOTO_SUFFIXES + _HEIF_SUFFIXES or is_video(path):
             yield path
 
 
@@ -68,11 +70,13 @@ def _check_size(size: Size) -> None:
 
 
 @contextmanager
-def open_photo(path: Path) -> Iterator[Image.Image]:
+def open_photo(path: Path) -> Iterator[ImageFile.ImageFile]:
     """The header, once it is known to be within the limit. What then fails in decoding is blamed on `path`."""
     formats = sorted({kind for suffix, kind in Image.registered_extensions().items() if suffix in PHOTO_SUFFIXES})
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Pillow's limits lie above ours
     with reading(path):
+        if path.suffix.lower() in _HEIF_SUFFIXES:
+            raise ValueError("HEIF photos are not supported. Convert it to JPEG or PNG.")
         try:
             image = Image.open(path, formats=formats)
         except Image.DecompressionBombError:

@@ -58,8 +58,9 @@ class Optics:
         width, height = self.width or size[0], self.height or size[1]
         camera = Camera.from_fov(self.fov or 90, (width, height))
         if self.fx is not None:
-            given = {"fx": self.fx, "fy": self.fx if self.fy is None else self.fy, "cx": self.cx, "cy": self.cy}
-            camera = Camera(**vars(camera) | {name: value for name, value in given.items() if value is not None})
+            fy = self.fx if self.fy is None else self.fy
+            cx, cy = camera.cx if self.cx is None else self.cx, camera.cy if self.cy is None else self.cy
+            camera = Camera(self.fx, fy, cx, cy, width, height)
         return Lens(camera, self.distortion, self.fisheye).checked(origin).resized(size)
 
 

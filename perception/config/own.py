@@ -4,6 +4,7 @@ All that is read from those files goes into the settings, so a saved config load
 """
 
 import os
+import unicodedata
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,14 @@ def anchor_paths(settings: Settings, folder: Path) -> None:
             if isinstance(holder, dict) and (text := holder.get(key)) is not None:
                 if not isinstance(text, str | Path) or not str(text).strip():
                     raise InputError(f"{place}: `{key}` takes one path, not {text!r}. Put a number or date in quotes.")
-                holder[key] = os.path.normpath(folder.resolve() / Path(str(text).replace("\\", "/")).expanduser())
+                holder[key] = _located(str(text), folder)
+
+
+def _located(text: str, folder: Path) -> str:
+    # Windows parts folders with a backslash, and macOS spells an accent as two characters.
+    spellings = (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+    paths = [os.path.normpath(folder.resolve() / Path(x.replace("\\", "/")).expanduser()) for x in spellings]
+    return next(filter(os.path.exists, paths), paths[0])
 
 
 def write_out(settings: Settings) -> None:

@@ -192,7 +192,7 @@ class Config:
             unknown = set(self.use_targets) - set(self.targets)
             require(not unknown, f"use_targets names {sorted(unknown)}, but the targets are {list(self.targets)}")
             self.targets, self.use_targets = {name: self.targets[name] for name in self.use_targets}, None
-        require(self.steps > 0, "a run needs a stage with at least one step")
+        require(self.steps > 0, "a run needs a stage with at least one step: give `stages`, or a preset as `base`")
         require(self.sources or self.targets, "a run needs a source or a target")
         require(not set(self.sources) & set(self.targets), "a source and a target cannot share a name")
         for name, domain in (self.sources | self.targets).items():
