@@ -126,7 +126,7 @@ def main(argv: Sequence[str] | None = None) -> None:
                     bar.update()
             except InputError as error:
                 failed += 1
-                bar.write(f"error: {error}" if f"{path}:" in str(error) else f"error: {path}: {error}", sys.stderr)
+                bar.write(f"error: {error}" if str(path) in str(error) else f"error: {path}: {error}", sys.stderr)
     print(f"Predictions for {len(inputs) - failed} of {len(inputs)} files: {args.out}")
     if failed:
         raise InputError(f"{failed} of {len(inputs)} files failed; each is named above.")

@@ -2,9 +2,7 @@
 
 import json
 import logging
-import tempfile
 import warnings
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -16,10 +14,9 @@ from perception.geometry import resize
 from perception.inference.predictor import Predictor
 from perception.models.network import Network
 from perception_datasets.camera import Camera, Size
-from perception_datasets.classes import class_set
 from perception_datasets.errors import InputError
 from perception_datasets.spec import World
-from perception_datasets.world import open_world
+from perception_datasets.world.cache import Recipe
 
 OPSET = 18
 TOLERANCE = 1e-3
@@ -79,9 +76,9 @@ def to_onnx(predictor: Predictor, size: Size, head: str) -> bytes:
 
 def street_view(size: Size) -> tuple[NDArray[np.uint8], Camera]:
     """A frame of the virtual world to check on. Noise would leave most of a trained network's range untried."""
-    with tempfile.TemporaryDirectory() as folder:
-        world = open_world(World(frames=1, looks=["clear"]), size, False, class_set("7"), Path(folder))
-        return world.image(0), world.camera(0)
+    camera = Camera.from_fov(World.fov, size)
+    recipe = Recipe(frames=1, seed=0, looks=("clear",), camera=camera, mount_height=World.mount_height, video=False)
+    return recipe.render(0)["image"][0], camera
 
 
 def check(model: bytes, predictor: Predictor, image: NDArray[np.uint8], camera: Camera, head: str) -> dict[str, float]:

@@ -22,17 +22,21 @@ from perception.models.network import Network
 from perception_datasets.camera import Camera, Size
 from perception_datasets.classes import IGNORE, class_set
 from perception_datasets.errors import InputError
-from perception_datasets.lens import Lens, read_calibration
+from perception_datasets.lens import Lens, read_calibration, same_shape
 from perception_datasets.media import read_photo
+from perception_datasets.rig import is_near_in_shape
 from perception_datasets.sample import resize_image, resize_map
 
-Picture = NDArray[np.uint8] | Image.Image | os.PathLike[str] | str
 MAX_ASPECT = 16
 """The network sees longer images squeezed to this shape, so that no shape makes its input large."""
 
 
 class Unknown(Enum):
     CAMERA = "assume one, with a warning"
+
+
+AnyImage = NDArray[np.uint8] | Image.Image | os.PathLike[str] | str
+AnyCamera = Camera | Lens | os.PathLike[str] | str | Unknown | None
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,15 @@ class Predictor:
         runs.load_into(network, tensors, run / runs.MODEL)
         return cls(network, config, device)
 
-    def input_size(self, size: Size) -> Size:
+    def input_size(self, size: Size, camera: Camera | None = None) -> Size:
         """The size of the training domain nearest in shape; or its area, if even that shape is far off.
 
-        The camera plays no part: scaling a wide or long lens to the training focal length makes metres worse.
+        The run's own footage comes first, and `camera` only chooses among that. Scaling a wide or a long lens
+        to the training focal length would make metres worse (docs/deploy.md).
         """
+        if own := self._own_lenses(size):
+            focal = camera.resized(size).fx if camera else next(iter(own.values())).camera.fx
+            return self.config.targets[min(own, key=lambda name: abs(own[name].camera.fx - focal))].size
         aspect = min(max(size[0] / size[1], 1 / MAX_ASPECT), MAX_ASPECT)
         sizes = [domain.size for domain in (self.config.targets | self.config.sources).values()]
         width, height = min(sizes, key=lambda known: abs(math.log(known[0] / known[1] / aspect)))
@@ -83,9 +91,13 @@ class Predictor:
         """For an image whose camera is unknown, and a sentence that says so. Without depth, none is needed."""
         if self.config.model.depth is None:
             return None, ""
-        focal = self.config.model.depth.focal * image[1] / (size or self.input_size(image))[1]
-        lens = Lens(Camera(focal, focal, (image[0] - 1) / 2, (image[1] - 1) / 2, *image))
-        origin = "the run's canonical one"
+        if own := self._own_lenses(image):
+            name, lens = next(iter(own.items()))
+            origin = f"from the camera of the target {name}"
+        else:
+            focal = self.config.model.depth.focal * image[1] / (size or self.input_size(image))[1]
+            lens = Lens(Camera(focal, focal, (image[0] - 1) / 2, (image[1] - 1) / 2, *image))
+            origin = "the run's canonical one"
         fov = math.degrees(2 * math.atan(image[0] / 2 / lens.camera.fx))
         return lens, (
             f"No camera given for {image[0]}x{image[1]} images: assumed a focal length of {lens.camera.fy:.1f} px "
@@ -94,8 +106,8 @@ class Predictor:
 
     def __call__(
         self,
-        image: Picture,
-        camera: Camera | Lens | os.PathLike[str] | str | Unknown | None = Unknown.CAMERA,
+        image: AnyImage,
+        camera: AnyCamera = Unknown.CAMERA,
         size: Size | None = None,
         head: str = AGNOSTIC,
         output: Size | None = None,
@@ -110,8 +122,8 @@ class Predictor:
         self.check(size, head)
         pixels = _rgb(image)
         own = pixels.shape[1], pixels.shape[0]
-        size, output = size or self.input_size(own), output or own
         lens = self._lens(camera, fov, own, size)
+        size, output = size or self.input_size(own, lens.camera if lens else None), output or own
         pinhole = partial(self.maps, size=size, head=head)
         if lens and lens.distorts:
             maps, seen = through_lens(pinhole, pixels, lens, size)
@@ -145,9 +157,20 @@ class Predictor:
         matrix = None if camera is None else pixels.new_tensor(camera.resized(size).matrix())[None]
         return self.network(pixels, matrix, head)
 
-    def _lens(
-        self, camera: Camera | Lens | os.PathLike[str] | str | Unknown | None, fov: float | None, own: Size, size: Size
-    ) -> Lens | None:
+    def _own_lenses(self, size: Size) -> dict[str, Lens]:
+        """By target, the cameras that the config gives and that could have taken an image of `size`."""
+        lenses = {}
+        for name, target in self.config.targets.items():
+            if (optics := target.camera) is None:
+                continue
+            if optics.width and optics.height:
+                if same_shape(size, (optics.width, optics.height)):
+                    lenses[name] = optics.lens((optics.width, optics.height)).resized(size)
+            elif optics.fov and is_near_in_shape(size, target.size):
+                lenses[name] = Lens(Camera.from_fov(optics.fov, size))
+        return lenses
+
+    def _lens(self, camera: AnyCamera, fov: float | None, own: Size, size: Size | None) -> Lens | None:
         if fov is not None:
             if camera not in (None, Unknown.CAMERA):
                 raise InputError("Give either fov or camera, not both.")
@@ -164,7 +187,7 @@ class Predictor:
         return (camera if isinstance(camera, Lens) else read_calibration(Path(camera).expanduser())).resized(own)
 
 
-def _rgb(image: Picture) -> NDArray[np.uint8]:
+def _rgb(image: AnyImage) -> NDArray[np.uint8]:
     if isinstance(image, str | os.PathLike):
         return read_photo(Path(image).expanduser())
     if isinstance(image, Image.Image):

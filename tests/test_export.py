@@ -1,0 +1,62 @@
+"""The ONNX file against the predictor, and the check that guards it."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from perception import Predictor
+from perception.cli import export
+from perception_datasets.camera import Camera
+from tests.test_predict import make_run, pixels
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    run = make_run(tmp_path_factory.mktemp("run"))
+    export.main(["--checkpoint", str(run), "--out", str(run / "onnx/model.onnx")])
+    return run
+
+
+def test_one_file_gives_the_predictors_results_for_another_image_and_camera(run):
+    (path,) = (run / "onnx").iterdir()
+    session = onnxruntime.InferenceSession(path)
+    image, camera = pixels((96, 64)), Camera(130, 120, 40, 25, 96, 64)
+    feed = {"image": image[None], "camera": camera.matrix()[None]}
+    labels, confidence, depth = session.run(["labels", "confidence", "depth"], feed)
+    expected = Predictor.load(run)(image, camera)
+    assert (labels[0] == expected.labels).mean() > 0.999
+    assert np.allclose(confidence[0], expected.confidence, atol=1e-4)
+    assert np.allclose(depth[0], expected.depth, rtol=1e-4)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"])[6] == "vehicle"
+    assert b"models/network.py" not in path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("layer", "fault"), [("depth.predict.0", "depth by"), ("heads.for_agnostic.3", r"labels by .*, confidence by")]
+)
+def test_a_graph_that_differs_leaves_no_file(run, tmp_path, monkeypatch, layer, fault):
+    def stale(predictor, size, head):
+        with torch.no_grad():
+            predictor.network.get_submodule(layer).bias[0] += 0.01 if "depth" in layer else 1
+        return (run / "onnx/model.onnx").read_bytes()
+
+    monkeypatch.setattr(export, "to_onnx", stale)
+    with pytest.raises(SystemExit, match=fault):
+        export.main(["--checkpoint", str(run), "--out", str(tmp_path / "model.onnx")])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_transformer_without_depth_needs_no_camera(tmp_path):
+    run = make_run(tmp_path, {"depth": None, "encoder": {"name": "test_vit", "weights": "random"}})
+    export.main(["--checkpoint", str(run), "--out", str(tmp_path / "model.onnx"), "--size", "101", "67"])
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert [(entry.name, entry.shape) for entry in session.get_inputs()] == [("image", [1, 67, 101, 3])]
+    assert [entry.name for entry in session.get_outputs()] == ["labels", "confidence"]
+
+
+def test_the_runs_own_files_cannot_be_the_output(run):
+    with pytest.raises(SystemExit, match=r"\.onnx file"):
+        export.main(["--checkpoint", str(run), "--out", str(run / "model.safetensors")])
