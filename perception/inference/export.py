@@ -16,7 +16,7 @@ from perception.models.network import Network
 from perception_datasets.camera import Camera, Size
 from perception_datasets.errors import InputError
 from perception_datasets.spec import World
-from perception_datasets.world.cache import Recipe
+from perception_datasets.world.cache import _recipe
 
 OPSET = 18
 TOLERANCE = 1e-3
@@ -76,9 +76,8 @@ def to_onnx(predictor: Predictor, size: Size, head: str) -> bytes:
 
 def street_view(size: Size) -> tuple[NDArray[np.uint8], Camera]:
     """A frame of the virtual world to check on. Noise would leave most of a trained network's range untried."""
-    camera = Camera.from_fov(World.fov, size)
-    recipe = Recipe(frames=1, seed=0, looks=("clear",), camera=camera, mount_height=World.mount_height, video=False)
-    return recipe.render(0)["image"][0], camera
+    recipe = _recipe(World(frames=1, looks=["clear"]), size, video=False)  # one frame needs no cache and no workers
+    return recipe.render(0)["image"][0], recipe.camera
 
 
 def check(model: bytes, predictor: Predictor, image: NDArray[np.uint8], camera: Camera, head: str) -> dict[str, float]:

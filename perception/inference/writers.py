@@ -105,8 +105,9 @@ def _check_length(path: Path) -> None:
     with _open_video(path) as (container, stream):
         if not container.duration or not {"matroska", "mov"} & set(container.format.name.split(",")):
             return  # the others' lengths are estimates
-        timed = (packet for packet in container.demux() if packet.pts is not None)  # sound may outlast the picture
-        end = max((float((p.pts + (p.duration or 0)) * p.time_base) for p in timed), default=0)
+        packets = container.demux()  # of every stream, since the sound may outlast the picture
+        ends = ((p.pts + (p.duration or 0)) * p.time_base for p in packets if p.pts is not None)
+        end = float(max(ends, default=0))
         stated = container.duration / av.time_base
         if stated - end > max(0.2, 2 / (stream.average_rate or 1)):
             raise ValueError(f"it is cut short, at {end:.1f} s of {stated:.1f} s.")
