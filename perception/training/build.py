@@ -13,6 +13,7 @@ from perception import runs
 from perception.config.run import Config
 from perception.data.streams import Stream
 from perception.models.network import Network
+from perception.models.winograd import use_winograd
 from perception.ranks import Ranks, under_launcher
 from perception.training.checkpoints import load_network
 from perception.training.objective import Objective
@@ -48,7 +49,7 @@ def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> 
     ):
         raise InputError(f"Training runs under plain DDP, not {accelerator.distributed_type.value}.")
     if accelerator.gradient_accumulation_steps != 1:
-        raise InputError("Give train_joint.py --accumulate N instead of the launcher's gradient accumulation.")
+        raise InputError("Give training --accumulate N instead of the launcher's gradient accumulation.")
     return accelerator
 
 
@@ -76,4 +77,6 @@ def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resumin
         if ranks.device.type == "cpu":
             raise InputError("batch_norm `sync` needs GPUs. On CPUs use `batch` or `frozen`.")
         objective = convert_sync_batchnorm(objective)  # torch's converter drops timm's fused activations
+    if ranks.device.type == "cpu":
+        use_winograd(objective)
     return objective.to(ranks.device)
