@@ -12,11 +12,9 @@ from perception.config.load import data_root, load_config, to_yaml
 from perception.ranks import Ranks, launched
 from perception.report.page import write_report
 from perception.training.build import launch_precision
+from perception.training.interruption import INTERRUPTED
 from perception.training.loop import train
 from perception_datasets.errors import InputError
-
-INTERRUPTED = 75
-"""The exit status after a signal (EX_TEMPFAIL), so that a script does not go on to score half a run."""
 
 
 @clear_errors()

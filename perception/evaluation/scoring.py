@@ -23,13 +23,14 @@ from perception_datasets.sample import resize_map
 T = TypeVar("T")
 
 
-def each_frame(work: Callable[[int], T], reader: Reader, ranks: Ranks) -> list[T]:
+def each_frame(work: Callable[[int], T], reader: Reader, ranks: Ranks, every: int = 1) -> list[T]:
     """The results in the frames' own order, so that sums do not depend on the number of ranks."""
+    chosen = range(0, len(reader), every)
     with ranks.together():
-        indices = tqdm(ranks.share(len(reader)), unit="image", leave=False, disable=not ranks.is_main or None)
-        mine = {index: work(index) for index in indices}
+        places = tqdm(ranks.share(len(chosen)), unit="image", leave=False, disable=not ranks.is_main or None)
+        mine = {chosen[place]: work(chosen[place]) for place in places}
     results = {index: result for share in ranks.gather(mine) for index, result in share.items()}
-    return [results[index] for index in range(len(reader))]
+    return [results[index] for index in chosen]
 
 
 def score_depth(reader: Reader, source: Source, protocol: DepthProtocol, ranks: Ranks) -> Scores:
@@ -42,8 +43,10 @@ def score_depth(reader: Reader, source: Source, protocol: DepthProtocol, ranks: 
     return summary(each_frame(score, reader, ranks))
 
 
-def count_labels(reader: Reader, source: Source, protocol: LabelProtocol, ranks: Ranks) -> NDArray[np.int64]:
-    """The `confusion` of all frames together."""
+def count_labels(
+    reader: Reader, source: Source, protocol: LabelProtocol, ranks: Ranks, every: int = 1
+) -> NDArray[np.int64]:
+    """The `confusion` of all frames together, or of `every` so many."""
     if "labels" not in reader.offers:
         raise InputError(
             f"Frames such as {reader.keys[0]} have no public labels to score against. "
@@ -55,7 +58,7 @@ def count_labels(reader: Reader, source: Source, protocol: LabelProtocol, ranks:
         size = protocol.size or (truth.shape[1], truth.shape[0])
         return confusion(resize_map(truth, size), source(index, size), len(protocol.classes))
 
-    counts = np.sum(each_frame(count, reader, ranks), axis=0)
+    counts = np.sum(each_frame(count, reader, ranks, every), axis=0)
     if not counts.any():
         raise InputError(f"No pixel of {reader.keys[0]} or the other frames has a label to score against.")
     return counts

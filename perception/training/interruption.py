@@ -6,6 +6,9 @@ from typing import Self
 
 from perception.ranks import under_launcher
 
+INTERRUPTED = 75
+"""The exit status after a signal (EX_TEMPFAIL), so that a script does not go on to score half a run."""
+
 
 class Interruption:
     def __enter__(self) -> Self:

@@ -1,0 +1,1 @@
+"""Variants of one recipe, trained over seeds and scored side by side."""

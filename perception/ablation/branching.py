@@ -1,0 +1,69 @@
+"""Training a run stage by stage, so that runs which begin alike share that beginning.
+
+Each beginning is an ordinary run folder, named after the settings that bear on it.
+"""
+
+import fcntl
+import hashlib
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from perception import runs
+from perception.config.load import to_yaml
+from perception.config.run import Config
+from perception.data.streams import open_streams
+from perception.ranks import Ranks
+from perception.training.build import build_objective
+from perception.training.checkpoints import Progress, save_checkpoint
+from perception.training.folder import MAY_CHANGE
+from perception.training.interruption import INTERRUPTED
+from perception.training.loop import train
+from perception.training.terms import BUILT_IN, weighted_terms
+from perception.training.terms.coast import Coast
+
+
+def beginning(config: Config, stages: int) -> Config:
+    """Its first stages, with the default settings for every term that those do not weigh."""
+    config = replace(config, stages=dict(list(config.stages.items())[:stages]))
+    blank, weighted = Config(config.sources, config.targets, stages=config.stages), weighted_terms(config)
+    unused = ["coast" if term is Coast else term.losses[0] for term in BUILT_IN if term not in weighted]
+    return replace(config, **{name: getattr(blank, name) for name in unused})
+
+
+def folder_name(config: Config) -> str:
+    blank = Config(config.sources, config.targets, stages=config.stages)
+    learnt = to_yaml(replace(config, **{name: getattr(blank, name) for name in MAY_CHANGE}))
+    return f"seed{config.seed}-step{config.steps}-{hashlib.sha256(learnt.encode()).hexdigest()[:12]}"
+
+
+def trained(config: Config, out: Path, ranks: Ranks) -> Path:
+    """The finished run's folder below `out`. What another job is training there is waited for."""
+    confusing = [k for k, stage in enumerate(config.stages.values()) if stage.weights.get("confusion")]
+    parent = None
+    for stages in range(1, len(config.stages) + 1):
+        if confusing and confusing[0] < stages <= confusing[-1]:
+            continue  # the reversal's ramp spans all these stages, so a part of them is no beginning of the whole
+        part = beginning(config, stages)
+        run = out / folder_name(part)
+        run.mkdir(parents=True, exist_ok=True)
+        with (run / ".turn").open("w") as turn:
+            fcntl.lockf(turn, fcntl.LOCK_EX)
+            if not (run / ".finished").exists():
+                if parent and not (run / runs.CHECKPOINT).exists():
+                    _branch(parent, run, part, ranks)
+                if train(part, run, ranks, resume=True) < part.steps:
+                    sys.exit(INTERRUPTED)
+                (run / ".finished").touch()
+        parent = run
+    assert parent
+    return parent
+
+
+def _branch(parent: Path, run: Path, config: Config, ranks: Ranks) -> None:
+    """Make `run` look stopped where `parent` ended. Terms that the parent lacks are as new, and so are optimisers."""
+    tensors, notes = runs.load_tensors(parent / runs.CHECKPOINT)
+    objective = build_objective(config, open_streams(config), ranks)
+    objective.load_state_dict(tensors, strict=False)
+    runs.write_whole(run / runs.CONFIG, to_yaml(config).encode())
+    save_checkpoint(run, objective, Progress(notes["step"], streaks=notes["streaks"], frames=notes["frames"]))

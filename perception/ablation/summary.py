@@ -1,0 +1,56 @@
+"""The table and the plot of a study."""
+
+from pathlib import Path
+from statistics import fmean, stdev
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from tabulate import tabulate
+
+from perception.ablation.scores import MEAN, Scores
+
+Results = dict[str, list[Scores]]
+"""By row, the scores of each seed."""
+
+
+def _columns(results: Results) -> dict[str, dict[str, list[float]]]:
+    """By column and row, each seed's value."""
+    names = dict.fromkeys(name for seeds in results.values() for scores in seeds for name in scores)
+    return {name: {row: [x[name] for x in seeds if name in x] for row, seeds in results.items()} for name in names}
+
+
+def table(results: Results) -> str:
+    """Markdown. With several seeds, a cell is their mean ± their sample standard deviation."""
+
+    def cell(values: list[float], digits: int) -> str:
+        spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
+        return f"{fmean(values):.{digits}f}{spread}" if values else ""
+
+    columns = _columns(results)
+    rows = [
+        [
+            row.replace("|", "\\|"),
+            len(seeds),
+            *(cell(x[row], 1 if "mIoU" in name else 3) for name, x in columns.items()),
+        ]
+        for row, seeds in results.items()
+    ]
+    return tabulate(rows, ["", "Seeds", *columns], "github", disable_numparse=True)
+
+
+@rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
+def plot(results: Results, path: Path) -> None:
+    """A panel for the mean mIoU and for each depth score: a dot for each seed, and a bar at their mean."""
+    columns = {name: x for name, x in _columns(results).items() if name == MEAN or "mIoU" not in name}
+    figure = Figure(figsize=(2.2 + 2.3 * len(columns), 1 + 0.3 * len(results)), layout="constrained")
+    panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+    for panel, (name, by_row) in zip(panels, columns.items(), strict=True):
+        for place, values in enumerate(by_row.values()):
+            panel.plot(values, [place] * len(values), "o", color="C0", alpha=0.7)
+            if len(values) > 1:
+                panel.plot(fmean(values), place, "|", color="black", markersize=14)
+        panel.set_title(f"{name} {'↑' if name == MEAN else '↓'}".replace(", ", ",\n"), fontsize=10)
+        panel.grid(alpha=0.3)
+    panels[0].set_yticks(range(len(results)), list(results))
+    panels[0].invert_yaxis()
+    figure.savefig(path, dpi=90)
