@@ -12,11 +12,12 @@ FOV = 80
 _NOISE = cv2.resize(np.random.default_rng(0).integers(0, 256, (64, 256, 3), np.uint8), None, fx=8, fy=8)
 
 
-def view(metres, size=SIZE, yaw=0.0):
-    """From `metres` along a tunnel of radius 6 m, turned by `yaw` radians."""
+def view(metres, size=SIZE, yaw=0.0, tilt=0.0):
+    """From `metres` along a tunnel of radius 6 m, turned by `yaw` and looking down by `tilt` radians."""
     c = Camera.from_fov(FOV, size)
     x, y = np.meshgrid((np.arange(c.width) - c.cx) / c.fx, (np.arange(c.height) - c.cy) / c.fy)
-    x, z = x * np.cos(yaw) + np.sin(yaw), np.cos(yaw) - x * np.sin(yaw)
+    y, z = y * np.cos(tilt) + np.sin(tilt), np.cos(tilt) - y * np.sin(tilt)
+    x, z = x * np.cos(yaw) + z * np.sin(yaw), z * np.cos(yaw) - x * np.sin(yaw)
     along = (metres + (6 * z / np.hypot(x, y)).clip(max=30)) * 8
     around = (np.arctan2(y, x) / np.pi + 1) * 255
     return cv2.remap(_NOISE, along.astype(np.float32), around.astype(np.float32), cv2.INTER_LINEAR)

@@ -282,3 +282,11 @@ def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
     config.targets["day"].stills = Dataset("photos", root=str(tmp_path / "scored/images"))
     with pytest.raises(InputError, match=r"trains on 2 image\(s\) that day.val_labels scores"):
         open_streams(config)
+
+
+@pytest.mark.parametrize(("degrees", "given"), [(6, {}), (-4, {}), (0, {"tilt": 3})])
+def test_the_world_is_rendered_at_the_tilt_that_the_footage_shows(tmp_path, degrees, given):
+    write_video(tmp_path / "a.mp4", [view(0.3 * k, tilt=np.radians(degrees)) for k in range(14)])
+    targets = {"day": {"footage": "a.mp4", "camera": CAMERA | given, "size": list(SIZE)}}
+    world = load_config(config_file(tmp_path, targets)).sources["world"].stills.world
+    assert world.tilt == pytest.approx(given.get("tilt", degrees), abs=1)

@@ -162,6 +162,13 @@ def test_the_camera_and_its_height_are_the_ones_asked_for(tmp_path):
     assert nearest_road == pytest.approx(small.fy * 2.5 / (47 - small.cy), rel=0.04)
 
 
+def test_a_camera_that_looks_down_sees_the_road_nearer(tmp_path):
+    reader = open_world(World(frames=4, tilt=15), (64, 48), False, SEVEN, tmp_path)
+    camera, tilt = reader.camera(0), np.radians(15)
+    descent = (47 - camera.cy) / camera.fy * np.cos(tilt) + np.sin(tilt)
+    assert np.median([reader.depth(i)[-1, 32] for i in range(4)]) == pytest.approx(1.65 / descent, rel=0.04)
+
+
 def test_looks_change_the_light_and_not_the_street(tmp_path):
     worlds = {name: open_world(World(frames=2, looks=[name]), SIZE, False, SEVEN, tmp_path) for name in LOOKS}
     assert len({world.image(0).tobytes() for world in worlds.values()}) == len(LOOKS)

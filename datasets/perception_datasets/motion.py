@@ -34,18 +34,20 @@ class Kept:
 class Odometer:
     """Sees every frame of one clip in turn, and compares it with the last that it kept."""
 
-    def __init__(self) -> None:
-        self.seen = 0
+    def __init__(self, least: float = LEAST) -> None:
+        self.least, self.seen = least, 0
         self.kept: list[Kept] = []
+        self.rays: NDArray | None = None
+        """To the corners followed into the last frame, before and after, at depth 1: (2, N, 3)."""
         self._anchor: tuple[NDArray, NDArray] | None = None
 
     def keeps(self, frame: Sample) -> bool:
         grey = cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY)
-        self.seen += 1
+        self.seen, self.rays = self.seen + 1, None
         if self._anchor and np.array_equal(grey, self._anchor[0]):
             return False
         parallax, turn = self._since_anchor(grey, frame)
-        if parallax < LEAST:
+        if parallax < self.least:
             return False
         self.kept.append(Kept(self.seen - 1, parallax + TURN * turn))
         allowed = None if frame.visible is None else cv2.erode(frame.visible.astype(np.uint8), np.ones((11, 11)))
@@ -67,7 +69,7 @@ class Odometer:
         assert frame.camera is not None
         inverse = np.linalg.inv(frame.camera.matrix())
         rays = cv2.convertPointsToHomogeneous(np.concatenate([corners[followed], moved[followed]]))
-        rays = rays.reshape(2, -1, 3).astype(float) @ inverse.T
+        self.rays = rays = rays.reshape(2, -1, 3).astype(float) @ inverse.T
         return _parallax(*(rays / np.linalg.norm(rays, axis=-1, keepdims=True)))
 
 

@@ -38,6 +38,8 @@ class Optics:
     fisheye: bool = False
     mount_height: float | None = None
     """Metres from the road to the camera."""
+    tilt: float | None = None
+    """Degrees by which it looks down. By default footage tells; without footage, 0."""
 
     def __post_init__(self) -> None:
         in_pixels = [name for name in ("fx", "fy", "cx", "cy", "distortion", "fisheye") if getattr(self, name)]
@@ -52,6 +54,8 @@ class Optics:
             raise ValueError("width and height go together, and are positive")
         if self.mount_height is not None and not 0.2 <= self.mount_height <= 10:
             raise ValueError(f"mount_height is {self.mount_height:g}, but it lies between 0.2 and 10 metres")
+        if self.tilt is not None and not -45 <= self.tilt <= 45:
+            raise ValueError(f"tilt is {self.tilt:g}, but it lies between -45 and 45 degrees")
 
     def lens(self, size: Size, origin: str = "the config") -> Lens:
         """For images of `size`, which must have the shape of `width` x `height` if those are given."""

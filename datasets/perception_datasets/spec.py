@@ -24,6 +24,8 @@ class World:
     """Full intrinsics, used instead of `fov`."""
     mount_height: float = 1.65
     """Metres from the road to the camera."""
+    tilt: float = 0.0
+    """Degrees by which the camera looks down."""
 
 
 @dataclass

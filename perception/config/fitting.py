@@ -28,6 +28,7 @@ class View:
     size: Size
     """At which it trains."""
     mount_height: float | None
+    tilt: float
 
 
 def _side(pixels: float) -> int:
@@ -66,13 +67,16 @@ def worlds(name: str, template: Settings, views: dict[str, View]) -> dict[str, S
             raise InputError(
                 f"targets.{target}.camera needs `mount_height`, in metres above the road: it sets the scale."
             )
-        distinct.setdefault((*map(round, astuple(view.camera.resized(view.size))), view.mount_height), target)
+        distinct.setdefault(
+            (*map(round, astuple(view.camera.resized(view.size))), view.mount_height, view.tilt), target
+        )
 
     budget, sources = stills.world or World(), {}
     for number, target in enumerate(distinct.values()):
         view = views[target]
         world = {"frames": math.ceil(budget.frames / len(distinct)), "seed": budget.seed + number}
-        world = asdict(budget) | world | {"camera": asdict(view.camera), "mount_height": view.mount_height}
+        world |= {"camera": asdict(view.camera), "mount_height": view.mount_height, "tilt": view.tilt}
+        world = asdict(budget) | world
         size = validated(Size | None, template.get("size"), f"sources.{name}.size")
         width, height = size or (_side(MARGIN * side) for side in view.size)
         # As high as the target's whole frame: depth is read partly from the row, and lower crops shift its scale.

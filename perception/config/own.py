@@ -20,6 +20,7 @@ from perception_datasets.labelled import find_pictures
 from perception_datasets.lens import read_calibration
 from perception_datasets.rig import Mask, Optics, Rig
 from perception_datasets.spec import OWN, Dataset
+from perception_datasets.tilt import measure_tilt
 
 
 def anchor_paths(settings: Settings, folder: Path) -> None:
@@ -97,7 +98,7 @@ def _write_out_domain(domain: Settings, place: str) -> fitting.View | None:
 
     camera = _part(domain, "camera")
     if file := camera.pop("file", None):
-        if others := [key for key, value in camera.items() if key != "mount_height" and value]:
+        if others := [key for key, value in camera.items() if key not in ("mount_height", "tilt") and value]:
             raise InputError(f"{place}.camera has both a `file` and `{others[0]}`. Give one of them.")
         calibrated = read_calibration(Path(file))
         camera |= asdict(calibrated.camera) | {"distortion": calibrated.distortion, "fisheye": calibrated.fisheye}
@@ -107,17 +108,21 @@ def _write_out_domain(domain: Settings, place: str) -> fitting.View | None:
         raise InputError(f"{place} needs its `camera`, such as {{fov: 90, mount_height: 1.4}}: none is assumed.")
 
     size = validated(Size | None, domain.get("size"), f"{place}.size")
+    mask = validated(Mask | None, domain.get("mask"), f"{place}.mask")
     if size and not footage and not photos and not (optics and optics.fx and not optics.width):
         shape = (optics.width, optics.height) if optics and optics.width else size
     else:
-        shape = _shape(spec, Rig(mask=validated(Mask | None, domain.get("mask"), f"{place}.mask")))
+        shape = _shape(spec, Rig(mask=mask))
     pinhole = optics and optics.lens(shape, f"{place}.camera").camera
     if optics and optics.fx and not optics.width:
         camera["width"], camera["height"] = shape
     if footage or photos or size is None:
         domain["size"] = size = size or fitting.training_size(shape, pinhole)
         domain |= {key: value for key, value in fitting.sampling(size).items() if key not in domain}
-    return pinhole and fitting.View(pinhole, size, optics.mount_height)
+    if footage and optics.tilt is None:
+        rig = Rig(validated(Optics, camera, f"{place}.camera"), mask)
+        camera["tilt"] = measure_tilt(find_clips(Path(footage), rig), rig, size)
+    return pinhole and fitting.View(pinhole, size, optics.mount_height, camera.get("tilt") or 0.0)
 
 
 def _shape(spec: Dataset, rig: Rig) -> Size:

@@ -171,7 +171,7 @@ class Config:
     cache_dir: str = "~/.cache/street-perception"
     """Where the rendered virtual world, decoded footage and downloaded split lists are kept."""
     packs: str | None = None
-    """A folder written by tools/pack_hdf5.py, to train from instead of the datasets' files."""
+    """A folder written by perception-pack, to train from instead of the datasets' files."""
     workers: int = 4
     """Loader processes per stream and rank; 0 loads in the training process."""
     threads: int | None = None

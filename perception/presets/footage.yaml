@@ -17,3 +17,6 @@ sources:
     scale: null
 
 targets: null
+
+# The cues tie the horizon to the principal point. A field of view only guesses at that, and dashcams get re-aimed.
+model: {depth: {camera_cues: false}}

@@ -18,6 +18,7 @@ from perception_datasets.world.textures import texture
 SETTINGS = ["city"] * 7 + ["suburb"] * 5 + ["avenue"] * 5 + ["country"] * 3 + ["motorway"]
 CARS: list[Maker] = [*[vehicles.car] * 8, vehicles.van]
 TRAFFIC: list[Maker] = [*CARS * 2, vehicles.van, vehicles.lorry, vehicles.bus, people.motorcyclist]
+QUEUE: list[Maker] = [*CARS, vehicles.van, *[vehicles.lorry] * 4, vehicles.bus]
 LEVEL = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 """From a level camera that looks along the road to the world."""
 
@@ -104,10 +105,12 @@ def _traffic(site: Site, lanes: list[float], width: float, end: float, urban: bo
                     rng.uniform(0, 6),
                     shade=0.3,
                 )
+    # In a queue, tall vehicles stand so near that they hide the road beneath them, the usual cue to their distance.
+    gap, makers = (9, QUEUE) if site.chance(0.15) else (gap, TRAFFIC)
     for t in lanes:
         turn = math.pi if t < min(-0.1, (lanes[0] + lanes[-1]) / 2) else 0
         for s in site.spaced(0 if t else site.travel + 7, min(end - 5, 110), 6, gap):
-            site.stand(pick(rng, TRAFFIC), s, t + rng.normal(0, 0.2), turn + rng.normal(0, 0.02))
+            site.stand(pick(rng, makers), s, t + rng.normal(0, 0.2), turn + rng.normal(0, 0.02))
 
 
 def _junction(site: Site, span: tuple[float, float], left: float, right: float, road: Material) -> None:
@@ -151,10 +154,10 @@ def _horizon(site: Site, setting: str, end: float, trees: list[Maker]) -> None:
         site.parts.append(quads(np.stack([foot[:-1], foot[1:], crest[1:], crest[:-1]], 1), wooded))
 
 
-def _poses(site: Site, distances: NDArray, height: float) -> NDArray[np.float64]:
+def _poses(site: Site, distances: NDArray, height: float, tilt: float) -> NDArray[np.float64]:
     rng = site.rng
     # Degrees of pitch, roll and yaw: how the camera is mounted, plus a slow sway.
-    mount = rng.normal(0, (0.6, 0.7, 14 if site.chance(0.2) else 2))
+    mount = rng.normal((-tilt, 0, 0), (0.6, 0.7, 14 if site.chance(0.2) else 2))
     sway = np.sin(distances[:, None] * rng.uniform(0.1, 0.5, 3) + rng.uniform(0, 6, 3)) * (0.25, 0.25, 1.5)
     angles = np.radians(mount + sway)
     angles[:, 2] += distances * site.curvature
@@ -164,7 +167,7 @@ def _poses(site: Site, distances: NDArray, height: float) -> NDArray[np.float64]
     return poses
 
 
-def build_street(rng: Generator, frames: int, mount_height: float) -> Street:
+def build_street(rng: Generator, frames: int, mount_height: float, tilt: float) -> Street:
     """A street where nothing moves, and `frames` steps of 0.3 to 1.3 m along a lane kept clear for them."""
     distances = np.arange(frames) * rng.uniform(0.3, 1.3)
     radius = pick(rng, [rng.uniform(70, 160), rng.uniform(160, 600), 5000]) * pick(rng, [-1, 1])
@@ -214,4 +217,4 @@ def build_street(rng: Generator, frames: int, mount_height: float) -> Street:
                     site.stand(pick(rng, CARS), s, edge - side * (bay / 2 - 0.05), turn + rng.normal(0, 0.025))
     _traffic(site, lanes, width, end, urban)
     _horizon(site, setting, end, trees)
-    return Street(assemble(site.parts), site.footprints, _poses(site, distances, mount_height))
+    return Street(assemble(site.parts), site.footprints, _poses(site, distances, mount_height, tilt))
