@@ -22,9 +22,15 @@ OUTLIER = 0.1
 
 
 @torch.no_grad()
-def align(frame: Tensor, other: Tensor, depth: Tensor, camera: Tensor, guess: Tensor) -> Tensor:
-    """Refine the pose `guess`, from `frame` to `other`. Images are RGB (B, 3, H, W); the rest is as in `geometry`."""
-    maps = torch.cat([rgb_to_grayscale(frame), rgb_to_grayscale(other), 1 / depth], dim=1)
+def align(
+    frame: Tensor, other: Tensor, depth: Tensor, camera: Tensor, guess: Tensor, visible: Tensor | None = None
+) -> Tensor:
+    """Refine the pose `guess`, from `frame` to `other`, on the pixels that are `visible` (B, 1, H, W) in both.
+
+    Images are RGB (B, 3, H, W); the rest is as in `geometry`.
+    """
+    hidden = torch.zeros_like(depth) if visible is None else (~visible).float()
+    maps = torch.cat([rgb_to_grayscale(frame), rgb_to_grayscale(other), 1 / depth, hidden], dim=1)
     full_height, full_width = frame.shape[-2:]
     pose = None
     for width, iterations in LEVELS:
@@ -32,9 +38,9 @@ def align(frame: Tensor, other: Tensor, depth: Tensor, camera: Tensor, guess: Te
         small = F.interpolate(maps, (height, width), mode="bilinear", antialias=True)
         sx, sy = width / full_width, height / full_height
         lens = rescaled(camera, (sx, sy), ((sx - 1) / 2, (sy - 1) / 2))
-        grey, other_grey, inverse_depth = small.split(1, dim=1)
+        grey, other_grey, inverse_depth, hidden = small.split(1, dim=1)
         points = pixel_rays(lens, height, width) / inverse_depth.flatten(2)
-        with_slopes = torch.cat([other_grey, spatial_gradient(other_grey)[:, 0]], dim=1)
+        with_slopes = torch.cat([other_grey, spatial_gradient(other_grey)[:, 0], hidden], dim=1)
         linearise = partial(_gauss_newton, grey.flatten(1), with_slopes, points, lens)
         # The guess can be wild and steps can diverge, so a level hands on the best pose that it met.
         lowest, best = linearise(guess)[0].nan_to_num(torch.inf), guess
@@ -50,7 +56,10 @@ def align(frame: Tensor, other: Tensor, depth: Tensor, camera: Tensor, guess: Te
 
 
 def _gauss_newton(grey: Tensor, other: Tensor, points: Tensor, camera: Tensor, pose: Tensor) -> tuple[Tensor, Tensor]:
-    """How badly `points` (B, 3, N) of colour `grey` (B, N) fit `other`, (B,), and a motion (B, 6) that helps."""
+    """How badly `points` (B, 3, N) of colour `grey` (B, N) fit `other`, (B,), and a motion (B, 6) that helps.
+
+    `other` holds that image's grey, its two slopes, and where both images are hidden.
+    """
     points = pose[:, :3, :3] @ points + pose[:, :3, 3:]
     height, width = other.shape[-2:]
     closeness = 1 / points[:, 2].clamp(min=NEAR)
@@ -58,8 +67,9 @@ def _gauss_newton(grey: Tensor, other: Tensor, points: Tensor, camera: Tensor, p
     fx, fy, cx, cy = camera[:, 0, :1], camera[:, 1, 1:2], camera[:, 0, 2:], camera[:, 1, 2:]
     grid = torch.stack([(fx * x + cx) * 2 / (width - 1) - 1, (fy * y + cy) * 2 / (height - 1) - 1], dim=-1)
     sampled = F.grid_sample(other, grid[:, None].nan_to_num(), padding_mode="border", align_corners=True)
-    seen, du, dv = sampled[:, :, 0].unbind(1)
-    inside = (grid.abs() < 1).all(-1) & (points[:, 2] > NEAR)
+    seen, du, dv, hidden_there = sampled[:, :, 0].unbind(1)
+    visible = other[:, -1].flatten(1) < 0.01
+    inside = (grid.abs() < 1).all(-1) & (points[:, 2] > NEAR) & visible & (hidden_there < 0.01)
 
     residual = seen - grey
     count = inside.sum(1, keepdim=True).clamp(min=1)
@@ -77,4 +87,4 @@ def _gauss_newton(grey: Tensor, other: Tensor, points: Tensor, camera: Tensor, p
     hessian = weighted @ jacobian.mT
     damping = torch.diag_embed(1e-2 * hessian.diagonal(dim1=1, dim2=2) + 1e-4)
     step = -torch.linalg.solve_ex(hessian + damping, weighted @ residual[..., None]).result[..., 0]
-    return residual.abs().clamp(max=OUTLIER).mean(1), step
+    return (residual.abs().clamp(max=OUTLIER) * visible).mean(1), step

@@ -118,3 +118,16 @@ def test_alignment_leaves_blank_frames_at_rest(drive):
     frame, _, depth, camera, _ = drive
     rest = torch.eye(4).expand(2, 4, 4)
     torch.testing.assert_close(align(0 * frame, 0 * frame, depth, camera, rest), rest)
+
+
+def test_a_masked_bonnet_does_not_hold_the_pose_at_rest(drive):
+    frame, others, depth, camera, poses = drive
+    visible = (torch.arange(80) < 55)[:, None].expand(2, 1, 80, 256)
+    bonnet = F.interpolate(torch.rand(1, 3, 20, 64), (80, 256), mode="bilinear")
+    images = [x.where(visible, bonnet) for x in (frame, others)]
+
+    def error(*mask):
+        found = align(*images, depth, camera, torch.eye(4).expand(2, 4, 4), *mask)
+        return (found[:, :3, 3] - poses[:, :3, 3]).norm() / poses[:, :3, 3].norm()
+
+    assert error(visible) < 0.2 and error() > 0.5

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from kornia.filters import box_blur
 
 from perception.geometry import Reprojection, pose_matrix, resize
-from perception.losses.depth import depth_error, depth_weights
+from perception.losses.depth import depth_error, depth_weights, slope_error
 from perception.losses.photometric import TIE, sfm_loss, smoothness, without_scale_gradient
+from perception.losses.refinement import snap_to_edges
 from perception.losses.segmentation import disagreement, domain_loss, rectification, self_information
 from perception.losses.ssim import PhotometricError
 
@@ -130,3 +131,37 @@ def test_domain_loss_calls_targets_positive():
     assert [domain_loss(odds, True).item(), domain_loss(odds, False).item()] == pytest.approx(
         [math.log(4 / 3), math.log(4)]
     )
+
+
+def test_what_a_mask_hides_changes_neither_the_sfm_loss_nor_its_gradient():
+    images, depth = torch.rand(3, 1, 3, 16, 24), (4 + torch.rand(1, 1, 16, 24)).requires_grad_()
+    poses = [pose_matrix(torch.tensor([[0, 0, 0, 0, shift, 0]])) for shift in (0.5, -0.5)]
+    visible = (torch.arange(16) < 11)[:, None].expand(1, 1, 16, 24)
+
+    def loss(frame, *neighbours):
+        value = sfm_loss([depth], frame, neighbours, poses, CAMERA, 0, visible)
+        return value, torch.autograd.grad(value, depth)[0]
+
+    value, gradient = loss(*images)
+    torch.testing.assert_close(loss(*images.where(visible, torch.rand_like(images))), (value, gradient))
+    assert gradient[visible].any() and not gradient[~visible].any()
+
+
+def test_slope_error_ignores_scale_and_unknown_depth_but_not_blur():
+    truth = torch.tensor([5.0] * 8 + [20.0] * 8).expand(1, 1, 16, 16)
+    assert slope_error(2 * truth, truth, 80).item() == 0
+    # Columns 2, 4 and 8 apart make 7, 3 and 1 pairs in a row, of which one has the step.
+    flat = slope_error(torch.ones_like(truth), truth, 80).item()
+    assert flat == pytest.approx(math.log(4) * (1 / 7 + 1 / 3 + 1) / 3)
+    assert slope_error(torch.ones_like(truth), truth * (truth > 5), 80).item() == 0
+
+
+def test_snapping_moves_a_boundary_onto_the_images_edge():
+    columns = torch.arange(24.0).expand(1, 1, 12, 24)
+    right = (columns - 13.5).mul(0.5).sigmoid()  # the blurred guess is two pixels off
+    for gain in (1, 0.1):
+        snapped = snap_to_edges(
+            torch.cat([1 - right, right], 1), gain * (columns >= 12).expand(1, 3, 12, 24).float(), 5
+        )
+        assert torch.equal(snapped.argmax(1) == 1, columns[:, 0] >= 12)
+        torch.testing.assert_close(snapped.sum(1), torch.ones(1, 12, 24))

@@ -20,6 +20,7 @@ from perception_datasets.classes import IGNORE
 from perception_datasets.errors import InputError
 
 TRUNK = {"encoder", "pyramid"}
+THIRD = {"stills": {"name": "world", "world": {"frames": 3, "looks": ["fog"], "seed": 2}}, "size": [64, 64]}
 
 
 class Bench:
@@ -98,10 +99,9 @@ def test_terms_on_one_image_share_one_encoder_pass(tiny):
     assert len(passes) == 3
 
 
-@pytest.mark.parametrize(("partners", "passes"), [("all", 9), ("sampled", 6)])
+@pytest.mark.parametrize(("partners", "passes"), [("all", 9 + 3), ("sampled", 6)], ids=["3 are recomputed", "sampled"])
 def test_sampled_partners_make_the_cost_linear(tiny, partners, passes):
-    third = {"stills": {"name": "world", "world": {"frames": 3, "looks": ["fog"], "seed": 2}}, "size": [64, 64]}
-    bench, seen = Bench(tiny, {"consistency": 1}, {"targets.mist": third, "coast.partners": partners}), []
+    bench, seen = Bench(tiny, {"consistency": 1}, {"targets.mist": THIRD, "coast.partners": partners}), []
     bench.objective.network.encoder.register_forward_hook(lambda *_: seen.append(1))
     bench.backward()
     assert len(seen) == passes
@@ -225,3 +225,23 @@ def test_coasts_warm_up_leaves_the_agnostic_head_alone(tiny):
 def test_a_weight_that_cannot_act_is_refused(tiny, weights, overrides, message):
     with pytest.raises(InputError, match=message):
         Bench(tiny, weights, overrides)
+
+
+def test_recomputing_restyled_passes_changes_neither_gradients_nor_batch_norm(tiny, monkeypatch):
+    def step():
+        bench = Bench(tiny, dict.fromkeys(coast.Coast.losses, 1), {"targets.mist": THIRD, "coast.partners": "all"})
+        bench.trainer.backward(4, 4, [bench.batches], inspect=True)
+        means = [x for name, x in bench.objective.network.named_buffers() if "running" in name]
+        return bench.gradients("network"), torch.cat(means)
+
+    lean = step()
+    monkeypatch.setattr(coast, "recomputed", lambda _network, forward, *arguments: forward(*arguments))
+    torch.testing.assert_close(lean, step())
+
+
+def test_the_teacher_alone_sees_the_zoomed_image(tiny):
+    bench, sizes = Bench(tiny, {"pseudo_labels": 1}, {"use_targets": ["fog"], "coast.teacher_zoom": 1.5}), []
+    for network in (bench.objective.network, bench.objective.terms["pseudo_labels"].teacher):
+        network.encoder.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[-1]))
+    bench.backward()
+    assert sizes == [64, 96]

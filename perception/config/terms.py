@@ -1,9 +1,9 @@
 """Settings of the loss terms. Their weights belong to the stages."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 
 @dataclass
@@ -23,6 +23,8 @@ class SourceDepthConfig:
     class_weights: dict[str, NonNegativeFloat] = field(default_factory=dict)
     """By class name; the others weigh `other_weight`."""
     other_weight: NonNegativeFloat = 1.0
+    edges: NonNegativeFloat = 0.0
+    """Weight of matching the finest output's slopes in log depth to the truth's, which sharpens outlines."""
 
 
 @dataclass
@@ -60,6 +62,10 @@ class CoastConfig:
     """n_b: steps between copies of the network into the frozen teacher."""
     gamma: NonNegativeFloat = 1.0
     """Rectification: a pixel weighs exp(-gamma * disagreement). 0 turns it off."""
+    teacher_zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
+    """The teacher sees each image this many times larger, and so finds thin and far things that the network misses."""
+    snap: NonNegativeInt = 0
+    """Rounds of moving the pseudo-labels' edges onto the image's."""
     partners: Literal["all", "sampled"] = "all"
     """Restyle a target as every other one, or as one drawn anew at each step."""
     class_weights: dict[str, NonNegativeFloat] = field(default_factory=dict)

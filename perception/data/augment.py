@@ -83,7 +83,7 @@ def warp_view(maps: Tensor, warp: Tensor, mode: str = "bilinear") -> Tensor:
         return F.grid_sample(maps, grid, mode=mode, padding_mode="border", align_corners=False)
 
 
-def strong_view(image: Tensor, rng: Generator) -> tuple[Tensor, Tensor, Tensor]:
+def strong_view(image: Tensor, rng: Generator, visible: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """A flip, two of 14 operations and a cut-out: the image (3, H, W), its `warp`, and its valid pixels (H, W).
 
     All geometry is composed into the one `warp`, so that pseudo-labels cannot drift from their pixels.
@@ -103,6 +103,8 @@ def strong_view(image: Tensor, rng: Generator) -> tuple[Tensor, Tensor, Tensor]:
     warp = torch.tensor((np.linalg.inv(half) @ pixels @ half)[None, :2], dtype=torch.float32)
 
     valid = (F.affine_grid(warp, [1, 1, height, width], align_corners=False)[0].abs() <= 1).all(-1)
+    if visible is not None:
+        valid &= warp_view(visible[None, None].float(), warp)[0, 0] > 0.99
     side = min(height, width) // 3
     left, top = rng.integers(width - side + 1), rng.integers(height - side + 1)
     valid[top : top + side, left : left + side] = False

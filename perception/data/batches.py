@@ -83,7 +83,8 @@ class Examples(Dataset):
         if sample.neighbours:
             example["neighbours"], example["clean"] = jittered[1:], clean
         if "strong" in self.needs:
-            example["strong"], example["strong_warp"], example["strong_valid"] = strong_view(jittered[0], rng)
+            strong = strong_view(jittered[0], rng, example.get("visible"))
+            example["strong"], example["strong_warp"], example["strong_valid"] = strong
         return example
 
 

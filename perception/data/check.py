@@ -75,7 +75,7 @@ def _overlaps(use: Use, reader: Reader) -> list[str]:
                 messages.append(
                     f"{use.name} trains on {len(shared)} frame(s) that {other.name} scores, such as "
                     f"{shared[0]}. Choose splits that share none. To score training frames on purpose, "
-                    "use tools/eval_depth.py --split."
+                    "use perception-eval-depth --split."
                 )
     return messages
 

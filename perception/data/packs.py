@@ -36,7 +36,7 @@ def _staleness(use: Use, pack: PackReader) -> str | None:
 
 
 def _stale(pack: PackReader, reason: str) -> InputError:
-    return InputError(f"{pack.path} is stale: {reason}. Run tools/pack_hdf5.py again, with --replace.")
+    return InputError(f"{pack.path} is stale: {reason}. Run perception-pack again, with --replace.")
 
 
 def open_use(use: Use) -> Reader:
@@ -44,7 +44,7 @@ def open_use(use: Use) -> Reader:
     if use.config.packs is None or use.is_rendered or not use.trains:
         return use.open()
     if not pack_path(use).is_file():
-        raise InputError(f"Expected a pack at {pack_path(use)}. Write or finish it with tools/pack_hdf5.py.")
+        raise InputError(f"Expected a pack at {pack_path(use)}. Write or finish it with perception-pack.")
     pack = PackReader(pack_path(use))
     if reason := _staleness(use, pack):
         raise _stale(pack, reason)

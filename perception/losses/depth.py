@@ -14,3 +14,14 @@ def depth_error(predicted: Tensor, truth: Tensor, max_depth: float, in_log: bool
 def depth_weights(truth: Tensor, by_class: Tensor | float, max_depth: float, far_weight: float) -> Tensor:
     """MonoDEVSNet's beta: the class's weight within the cut, `far_weight` beyond it, 0 where depth is unknown."""
     return torch.where(truth < max_depth, by_class, far_weight) * (truth > 0)
+
+
+def slope_error(predicted: Tensor, truth: Tensor, max_depth: float) -> Tensor:
+    """L1 on the change of log depth between pixels 2, 4 and 8 apart, where both are known. A scalar per image."""
+    error, known = (predicted.clamp(max=max_depth) / truth.clamp(1e-3, max_depth)).log(), truth > 0
+    total = torch.zeros_like(error[:, 0, 0, 0])
+    for step in (2, 4, 8):
+        coarse, valid = error[..., ::step, ::step], known[..., ::step, ::step]
+        for x, ok in ((coarse, valid), (coarse.mT, valid.mT)):
+            total = total + (x.diff().abs() * (ok[..., 1:] & ok[..., :-1])).mean((1, 2, 3))
+    return total / 3

@@ -32,9 +32,15 @@ def sfm_loss(
     poses: list[Tensor],
     camera: Tensor,
     smooth: float,
+    visible: Tensor | None = None,
 ) -> Tensor:
-    """Minimum reprojection error with auto-masking, plus smoothness: a mean over scales, pixels and the batch."""
+    """Minimum reprojection error with auto-masking, plus smoothness: a mean over scales, pixels and the batch.
+
+    Pixels that are not `visible`, in any of the frames, are neither compared nor compared with.
+    """
     height, width = frame.shape[-2:]
+    if visible is not None:
+        frame, *neighbours = (image * visible for image in (frame, *neighbours))
     error = PhotometricError(frame)
     views = [Reprojection(pose, camera, height, width) for pose in poses]
     # The auto-mask: a pixel that matches better unwarped moves with the camera, and gives no gradient.
@@ -43,8 +49,10 @@ def sfm_loss(
     for scale, depth in enumerate(depths):
         full, best = 1 / resize(1 / depth, (height, width)), unwarped
         for view, other in zip(views, neighbours, strict=True):
-            warped, in_front = view.warp(other, full)
+            warped, usable = view.warp(other, full)
+            if visible is not None:
+                usable = usable & visible & (view.warp(visible.float(), full.detach())[0] > 0.99)
             candidate = error(warped)
-            best = candidate.where(in_front & ~(candidate >= best), best)  # a NaN wins, so that it is noticed
+            best = candidate.where(usable & ~(candidate >= best), best)  # a NaN wins, so that it is noticed
         losses.append(best.mean() + smooth / 2**scale * smoothness(depth, frame))
     return torch.stack(losses).mean()

@@ -31,7 +31,7 @@ class Watch:
         if self._streak("non-finite", bool(odd)) >= self.limits.max_skipped:
             raise TrainingError(
                 f"Step {step}: {culprits} is not finite, as in the {self.limits.max_skipped - 1} skipped steps "
-                "before it. Lower the rates or that weight, or check the domain's files with tools/check_data.py. "
+                "before it. Lower the rates or that weight, or check the domain's files with perception-check-data. "
                 "The last checkpoint is intact."
             )
         return culprits or None

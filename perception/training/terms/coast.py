@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from perception.config.run import AGNOSTIC, Config
@@ -13,9 +14,11 @@ from perception.data.augment import warp_view
 from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.geometry import resize
+from perception.losses.refinement import snap_to_edges
 from perception.losses.segmentation import cross_entropy, disagreement, rectification
 from perception.models.network import Network
 from perception.models.style import Style
+from perception.training.recompute import recomputed
 from perception.training.terms.base import Loss, Term, class_weights
 from perception.training.view import Outputs, Step, View
 from perception_datasets.classes import IGNORE, class_set
@@ -72,8 +75,12 @@ class Coast(Term):
         step = view.step
         size = tuple(math.ceil(side / 4) for side in view.batch["strong"].shape[-2:])
         valid = resize(view.batch["strong_valid"][:, None].float(), size)[:, 0] > 0.99
+        # Every partner's trust enters every loss, so no pass can go backwards before all have gone forwards.
+        # All but the last are therefore computed again, one at a time, which keeps memory flat in the targets.
+        partners = self._partners(view)
+        restyled = [recomputed(step.network, self._restyled, view, partner) for partner in partners[:-1]]
+        restyled = [resize(x, size) for x in restyled + [self._restyled(view, partner) for partner in partners[-1:]]]
         plain = resize(view.strong.logits(view.stream.domain), size)
-        restyled = [resize(self._restyled(view, partner), size) for partner in self._partners(view)]
         gaps = [disagreement(plain, logits) for logits in restyled]
         view.show("strong", "image", view.batch["strong"])
 
@@ -118,8 +125,8 @@ class Coast(Term):
     @torch.no_grad()
     def _pseudo_labels(self, view: View, size: tuple[int, ...], valid: Tensor) -> Tensor:
         """The teacher labels the weak view, and the labels follow the pixels into the strong one."""
-        logits = resize(self.teacher(view.batch["image"], None, view.stream.domain)["logits"], size)
-        labels = warp_view(logits, view.batch["strong_warp"]).argmax(1).where(valid, IGNORE)
+        scores = resize(self._teach(view.batch["image"], view.stream.domain), size)
+        labels = warp_view(scores, view.batch["strong_warp"]).argmax(1).where(valid, IGNORE)
         classes = torch.arange(len(self.names), device=labels.device)
         counts = view.step.ranks.sum((labels[..., None] == classes).sum((0, 1, 2)))
         shares = counts / counts.sum().clamp(min=1)
@@ -128,3 +135,10 @@ class Coast(Term):
         view.log("pseudo_top_share", shares.max())
         view.show("pseudo_labels", "labels", labels)
         return labels
+
+    def _teach(self, image: Tensor, head: str) -> Tensor:
+        """The teacher's scores (B, K, h, w), of which only the highest matters."""
+        if self.config.teacher_zoom > 1:
+            image = F.interpolate(image, scale_factor=self.config.teacher_zoom, mode="bicubic").clamp(0, 1)
+        logits = self.teacher(image, None, head)["logits"]
+        return snap_to_edges(logits.softmax(1), image, self.config.snap) if self.config.snap else logits

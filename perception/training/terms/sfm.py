@@ -36,20 +36,21 @@ class Sfm(Term):
         before, after = view.batch["neighbours"].unbind(1)
         motion = self.pose(torch.cat([before, image]), torch.cat([image, after]))  # always forwards in time
         frame, *neighbours = (x.contiguous() for x in view.batch["clean"].unbind(1))
+        visible = view.batch["visible"][:, None] if "visible" in view.batch else None
         losses = {}
         with torch.autocast(image.device.type, enabled=False):
             arriving, leaving = pose_matrix(motion).chunk(2)
             poses = torch.cat([inverse_transformation(arriving), leaving])
             depth = resize(depths[0].detach(), frame.shape[-2:])
             if self.config.align:
-                twice = [torch.cat([x, x]) for x in (frame, depth, camera)]
-                aligned = align(twice[0], torch.cat(neighbours), twice[1], twice[2], poses)
+                twice = [torch.cat([x, x]) for x in (frame, depth, camera, visible) if x is not None]
+                aligned = align(twice[0], torch.cat(neighbours), twice[1], twice[2], poses, *twice[3:])
                 error = (poses - aligned)[:, :3].abs()
                 losses["pose"] = Loss(view.mean(error[..., :3]) * METRES / RADIANS + view.mean(error[..., 3]))
                 poses = aligned
                 # The poses were fitted in this depth's scale, so video has nothing to say about that scale.
                 depths = [without_scale_gradient(scale) for scale in depths]
-            own = sfm_loss(depths, frame, neighbours, list(poses.chunk(2)), camera, self.config.smoothness)
+            own = sfm_loss(depths, frame, neighbours, list(poses.chunk(2)), camera, self.config.smoothness, visible)
             loss = view.mean(own.expand(len(frame)))
             view.log("metres_per_frame", view.mean(poses[:, :3, 3].norm(dim=1)))
             if view.step.inspect:

@@ -7,7 +7,7 @@ from perception.config.run import AGNOSTIC, Config
 from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.geometry import resize
-from perception.losses.depth import depth_error, depth_weights
+from perception.losses.depth import depth_error, depth_weights, slope_error
 from perception.losses.segmentation import cross_entropy
 from perception.models.network import Network
 from perception.training.terms.base import Loss, Term, class_weights
@@ -65,9 +65,10 @@ class SourceDepth(Term):
         truth, config = view.batch["depth"], self.config
         by_class = self.by_label[view.batch["labels"][:, None]] if "labels" in view.batch else config.other_weight
         weights = depth_weights(truth, by_class, config.max_depth, config.far_weight)
-        errors = [
-            depth_error(1 / resize(1 / depth, truth.shape[-2:]), truth, config.max_depth, config.error == "log")
-            for depth in view.depths
-        ]
+        depths = [1 / resize(1 / depth, truth.shape[-2:]) for depth in view.depths]
+        errors = [depth_error(depth, truth, config.max_depth, config.error == "log") for depth in depths]
+        loss = view.mean(weights * torch.stack(errors).mean(0))
+        if config.edges:
+            loss = loss + config.edges * view.mean(slope_error(depths[0], truth, config.max_depth))
         view.show("true_depth", "depth", truth[:, 0])
-        return {"source_depth": Loss(view.mean(weights * torch.stack(errors).mean(0)), self.share(view.stream))}
+        return {"source_depth": Loss(loss, self.share(view.stream))}
