@@ -143,3 +143,17 @@ def video_frames(path: Path) -> Iterator[NDArray[np.uint8]]:
             yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
         if size is None:
             raise ValueError("it holds no frames.")
+    _check_length(path)
+
+
+def _check_length(path: Path) -> None:
+    """A file that is cut between two frames decodes without a fault. Only the length that it states tells."""
+    with _open_video(path) as (container, stream):
+        if not container.duration or not {"matroska", "mov"} & set(container.format.name.split(",")):
+            return  # the others' lengths are estimates
+        packets = container.demux()  # of every stream, since the sound may outlast the picture
+        ends = ((p.pts + (p.duration or 0)) * p.time_base for p in packets if p.pts is not None)
+        end = float(max(ends, default=0))
+        stated = container.duration / av.time_base
+        if stated - end > max(0.2, 2 / (stream.average_rate or 1)):
+            raise ValueError(f"it is cut short, at {end:.1f} s of {stated:.1f} s.")

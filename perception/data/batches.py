@@ -1,5 +1,6 @@
 """A stream as an iterator of augmented batches."""
 
+import gc
 import signal
 from collections.abc import Generator
 from typing import Literal, TypedDict
@@ -98,6 +99,8 @@ def batches(
     device: torch.device,
 ) -> Generator[Batch, None, None]:
     """`split.parts` batches for each step. Close the generator to end its workers."""
+    if workers:
+        gc.collect()  # a worker that collected a video decoder would wait for threads that it has not inherited
     loader = iter(
         DataLoader(
             Examples(stream, needs),

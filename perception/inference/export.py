@@ -16,7 +16,7 @@ from perception.models.network import Network
 from perception_datasets.camera import Camera, Size
 from perception_datasets.errors import InputError
 from perception_datasets.spec import World
-from perception_datasets.world.cache import _recipe
+from perception_datasets.world.cache import recipe_for
 
 OPSET = 18
 TOLERANCE = 1e-3
@@ -76,7 +76,7 @@ def to_onnx(predictor: Predictor, size: Size, head: str) -> bytes:
 
 def street_view(size: Size) -> tuple[NDArray[np.uint8], Camera]:
     """A frame of the virtual world to check on. Noise would leave most of a trained network's range untried."""
-    recipe = _recipe(World(frames=1, looks=["clear"]), size, video=False)  # one frame needs no cache and no workers
+    recipe = recipe_for(World(frames=1, looks=["clear"]), size, video=False)  # one frame needs no cache and no workers
     return recipe.render(0)["image"][0], recipe.camera
 
 

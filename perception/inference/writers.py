@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -16,7 +15,7 @@ from perception.inference.predictor import Prediction
 from perception.pictures import colour_depth, colour_labels, overlay
 from perception_datasets.classes import ClassSet
 from perception_datasets.errors import InputError
-from perception_datasets.media import _open_video, read_photo, video_frames, video_rate
+from perception_datasets.media import read_photo, video_frames, video_rate
 
 KINDS = ("depth", "kitti", "labels", "confidence", "overlay", "heatmap", "ply")
 FRAMES = "_predictions"
@@ -64,7 +63,6 @@ class Writer:
                         videos[kind](picture)
                     done += 1
                     on_frame()
-                _check_length(path)
             except InputError as error:
                 fault = f"{error} The first {done} frames are kept." if done else str(error)
         if fault:
@@ -98,16 +96,3 @@ class Writer:
             yield "overlay", overlay(image, colour_depth(depth))
         if "heatmap" in self.kinds and depth is not None:
             yield "heatmap", colour_depth(depth)
-
-
-def _check_length(path: Path) -> None:
-    """A file that is cut between two frames decodes without a fault. Only the length that it states tells."""
-    with _open_video(path) as (container, stream):
-        if not container.duration or not {"matroska", "mov"} & set(container.format.name.split(",")):
-            return  # the others' lengths are estimates
-        packets = container.demux()  # of every stream, since the sound may outlast the picture
-        ends = ((p.pts + (p.duration or 0)) * p.time_base for p in packets if p.pts is not None)
-        end = float(max(ends, default=0))
-        stated = container.duration / av.time_base
-        if stated - end > max(0.2, 2 / (stream.average_rate or 1)):
-            raise ValueError(f"it is cut short, at {end:.1f} s of {stated:.1f} s.")

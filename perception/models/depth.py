@@ -37,7 +37,7 @@ class DepthDecoder(nn.Module):
         """Float32 metres (B, 1, h, w) at four scales, for images of `size` (H, W) and intrinsics (B, 3, 3)."""
         x, decoded = levels[-1], []
         for stride, reduce, merge in zip(self.strides, self.reduce, self.merge, strict=True):
-            x = F.elu(reduce(x))
+            x = F.elu(reduce(x), inplace=True)
             if stride in self.level_at:
                 skip = levels[self.level_at[stride]]
                 x = torch.cat([F.interpolate(x, skip.shape[-2:], mode="nearest-exact"), skip], dim=1)
@@ -45,7 +45,7 @@ class DepthDecoder(nn.Module):
                 x = F.interpolate(x, scale_factor=2)
             if self.config.camera_cues:
                 x = torch.cat([x, self._cues(camera, size, x)], dim=1)
-            decoded.append(x := F.elu(merge(x)))
+            decoded.append(x := F.elu(merge(x), inplace=True))
         # The same pixels seen through a longer lens are farther away.
         zoom = (camera[:, 1, 1] / self.config.focal)[:, None, None, None]
         with torch.autocast(x.device.type, enabled=False):  # bfloat16 is too coarse for depth

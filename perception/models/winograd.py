@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-MIN_CHANNELS, MIN_TILES = 64, 80
+MIN_CHANNELS, MIN_TILES = 128, 80
 """With fewer, transforming the maps, or the weights, costs more than it saves."""
 
 _POINTS = torch.tensor([0, 1, -1, 2, -1 / 2], dtype=torch.float64)

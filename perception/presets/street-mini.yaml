@@ -49,37 +49,40 @@ source_labels:
   class_weights: {object: 2, human: 2}
 source_depth:
   class_weights: {object: 2, human: 2, vehicle: 2}
+  edges: 1
 sfm: {pose_encoder: mobilenetv3_small_100.lamb_in1k}
 adversary: {width: 16}
 coast:
-  refresh_every: 90
+  refresh_every: 60
+  teacher_zoom: 1.5
+  snap: 5
   partners: sampled
-  class_weights: {object: 2, human: 2}
+  class_weights: {object: 1.5, human: 1.5}
 
 stages:
   source:
-    steps: 600
+    steps: 500
     weights: {source_labels: 0.25, source_depth: 1.5}
     rates: {encoder: 6.0e-5, decoders: 2.0e-3}
     warmup_steps: 20
   warm_up:
-    steps: 110
+    steps: 50
     weights: {source_labels: 0.25, source_depth: 1.5, sfm: 1, confusion: 0.02, adversary: 0.05}
     rates: {encoder: 3.0e-5, decoders: 7.0e-4, terms: 3.0e-4}
-    warmup_steps: 20
+    warmup_steps: 10
   self_training:
-    steps: 180
+    steps: 270
     weights:
       source_labels: 0.25
       source_depth: 1.5
       sfm: 1
-      pseudo_labels: 0.15
-      restyled_labels: 0.05
+      pseudo_labels: 0.3
+      restyled_labels: 0.1
       consistency: 0.05
-      distillation: 0.5
-    rates: {encoder: 2.5e-5, decoders: 6.0e-4, terms: 3.0e-4}
+      distillation: 1
+    rates: {encoder: 2.5e-5, decoders: 1.0e-3, terms: 3.0e-4}
     warmup_steps: 20
 
 workers: 0
 save_every: 100
-inspect_every: 40
+inspect_every: 100

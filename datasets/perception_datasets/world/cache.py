@@ -1,5 +1,6 @@
 """Rendering a world once into an HDF5 file, and reading it from there."""
 
+import gc
 import hashlib
 import multiprocessing
 import tempfile
@@ -69,7 +70,7 @@ class Recipe:
         }
 
 
-def _recipe(world: World, size: Size, video: bool) -> Recipe:
+def recipe_for(world: World, size: Size, video: bool) -> Recipe:
     if world.frames < 1:
         raise InputError(f"world.frames is {world.frames}, but a world has at least one frame.")
     if world.seed < 0:
@@ -90,6 +91,7 @@ def _recipe(world: World, size: Size, video: bool) -> Recipe:
 def _write(recipe: Recipe, path: Path) -> None:
     lengths = recipe.lengths
     atlas()  # Painted before the fork, so that the workers share it.
+    gc.collect()  # A worker that collected a video decoder would wait for its threads, which no fork inherits.
     # Freeing one large block teaches glibc to keep its heap, which saves thousands of page faults a frame.
     np.empty(31 << 20, np.uint8)
     with (
@@ -158,7 +160,7 @@ class WorldReader(Reader):
 
 def open_world(world: World, size: Size, video: bool, classes: ClassSet, cache_dir: Path) -> WorldReader:
     """The frames of `world` at `size`, rendered into `cache_dir` unless they are already there."""
-    recipe = _recipe(world, (size[0], size[1]), video)
+    recipe = recipe_for(world, (size[0], size[1]), video)
     path = cache_dir.resolve() / f"world-{recipe.digest}.h5"
     if not path.exists():
         try:
