@@ -32,7 +32,8 @@ model:
 
 source_labels:
   class_weights: &rare {pole: 2, traffic light: 2, traffic sign: 2, person: 2, rider: 2, motorcycle: 2, bicycle: 2}
-coast: {refresh_every: 10000, class_weights: *rare}
+source_depth: {edges: 1}
+coast: {refresh_every: 10000, teacher_zoom: 1.5, snap: 5, partners: sampled, class_weights: *rare}
 
 stages:
   source:
@@ -51,9 +52,9 @@ stages:
       source_labels: 0.2
       source_depth: 1
       sfm: 1
-      pseudo_labels: 0.15
-      restyled_labels: 0.08
-      consistency: 0.08
-      distillation: 0.5
+      pseudo_labels: 0.3
+      restyled_labels: 0.1
+      consistency: 0.05
+      distillation: 1
     rates: {encoder: 1.5e-5, decoders: 2.0e-4}
     warmup_steps: 500
