@@ -15,6 +15,7 @@ from perception.cli import check_data, eval_depth, eval_seg, pack, train
 from perception.config.load import differences, load_config, to_yaml
 from perception.data.batches import Examples
 from perception.data.streams import open_streams
+from perception.inference.destination import Destination
 from perception_datasets.classes import OwnClass, class_set
 from perception_datasets.errors import InputError
 from perception_datasets.footage import Footage, Photos
@@ -240,8 +241,8 @@ def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
     write_video(tmp_path / "clips/day 1.mp4", drive(5))
     for name, size in (("wide", SIZE), ("tall", (96, 160))):
         write_image(tmp_path / f"photos/{name}.jpg", view(9, size))
-        for folder in ("taught", "scored"):
-            write_image(tmp_path / f"{folder}/images/{name}.jpg", view(5, size))
+        for folder, metres in (("taught", 5), ("scored", 7)):
+            write_image(tmp_path / f"{folder}/images/{name}.jpg", view(metres, size))
             write_image(
                 tmp_path / f"{folder}/masks/{name}.png", np.arange(4, dtype=np.uint8).repeat(3840).reshape(size[::-1])
             )
@@ -290,3 +291,32 @@ def test_the_world_is_rendered_at_the_tilt_that_the_footage_shows(tmp_path, degr
     targets = {"day": {"footage": "a.mp4", "camera": CAMERA | given, "size": list(SIZE)}}
     world = load_config(config_file(tmp_path, targets)).sources["world"].stills.world
     assert world.tilt == pytest.approx(given.get("tilt", degrees), abs=1)
+
+
+def test_predictions_and_masks_are_never_footage_and_a_corrected_prediction_is_kept(tmp_path):
+    write_video(tmp_path / "clips/a.mp4", drive(4))
+    with Destination(tmp_path / "clips").writing("a_overlay.mp4") as file:
+        file.write(content := (tmp_path / "clips/a.mp4").read_bytes())
+    assert len(triplets(tmp_path / "clips")) == 2
+    (tmp_path / "clips/a_overlay.mp4").write_bytes(content[::-1])
+    with pytest.raises(InputError, match="so it is kept"), Destination(tmp_path / "clips").writing("a_overlay.mp4"):
+        pass
+    for part in ("images", "masks"):
+        write_image(tmp_path / "set" / part / "a.png", view(0))
+    with pytest.raises(InputError, match="labelled folder"):
+        Photos(tmp_path / "set", Rig(), SIZE, tmp_path / "cache")
+
+
+def test_a_copy_of_a_scored_image_is_neither_trained_on_nor_packed(tmp_path):
+    write_image(tmp_path / "taught/images/a.png", view(0))
+    write_image(tmp_path / "taught/masks/a.png", np.zeros(SIZE[::-1], np.uint8))
+    shutil.copytree(tmp_path / "taught", tmp_path / "scored")
+    write_image(tmp_path / "~photos/b.png", view(5))
+    targets = {2024: {"photos": "~photos", "camera": CAMERA, "val_labels": {"name": "labelled", "root": "scored"}}}
+    file = config_file(
+        tmp_path, targets, sources={"world": None, "own": {"stills": {"name": "labelled", "root": "taught"}}}
+    )
+    with pytest.raises(InputError, match=r"that 2024\.val_labels scores"):
+        open_streams(load_config(file, {"targets.2024.batch": 2}))
+    with pytest.raises(SystemExit, match="scores"):
+        pack.main(["--config", str(file), "--packs", str(tmp_path / "packs")])

@@ -1,4 +1,4 @@
-"""Run folders of earlier releases open and resume. `formats/N` holds one's config, and its checkpoint less the values."""
+"""Run folders of earlier releases open and resume. `formats/N` has one's config, and its tensors' shapes."""
 
 import json
 import shutil

@@ -228,8 +228,11 @@ def test_a_weight_that_cannot_act_is_refused(tiny, weights, overrides, message):
 
 
 def test_recomputing_restyled_passes_changes_neither_gradients_nor_batch_norm(tiny, monkeypatch):
+    settings = {"targets.mist": THIRD, "coast.partners": "all", "model.head": "aspp", "model.pyramid.kind": "none"}
+    settings |= {"model.depth": None}  # ASPP has dropout, which must be replayed
+
     def step():
-        bench = Bench(tiny, dict.fromkeys(coast.Coast.losses, 1), {"targets.mist": THIRD, "coast.partners": "all"})
+        bench = Bench(tiny, dict.fromkeys(coast.Coast.losses, 1), settings)
         bench.trainer.backward(4, 4, [bench.batches], inspect=True)
         means = [x for name, x in bench.objective.network.named_buffers() if "running" in name]
         return bench.gradients("network"), torch.cat(means)

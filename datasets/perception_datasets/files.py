@@ -1,5 +1,6 @@
 """Listing and decoding files. Every failure is an `InputError` that names the file."""
 
+import hashlib
 import json
 import os
 import sys
@@ -39,6 +40,11 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: it has no entry {error}.") from None
     except (OSError, ValueError, IndexError, TypeError, SyntaxError) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
+
+
+def digest(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def read_text(path: Path) -> str:

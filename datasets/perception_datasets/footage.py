@@ -22,6 +22,7 @@ from tqdm import tqdm
 from perception_datasets import motion
 from perception_datasets.camera import Camera, Size
 from perception_datasets.errors import InputError
+from perception_datasets.ledger import Ledgers
 from perception_datasets.lens import same_shape
 from perception_datasets.media import is_video, list_media, photo_size, read_photo, video_frames, video_rate
 from perception_datasets.reader import Reader
@@ -55,7 +56,12 @@ class Clip:
 def _found(root: Path, rig: Rig) -> list[Path]:
     if not root.exists():
         raise InputError(f"Expected a file or a folder at {root}, but there is none.")
-    return [path for path in list_media(root) if path not in rig.files] if root.is_dir() else [root]
+    if not root.is_dir():
+        return [root]
+    if (root / "images").is_dir() and (root / "masks").is_dir():
+        raise InputError(f"{root} is a labelled folder, and its masks are no pictures to learn from. Give its images/.")
+    ledgers = Ledgers()
+    return [path for path in list_media(root) if path not in rig.files and not ledgers.is_prediction(path)]
 
 
 def find_clips(root: Path, rig: Rig) -> list[Clip]:
@@ -233,7 +239,8 @@ class Footage(Decoded):
             if not video:
                 frames += own
                 continue
-            seen, chosen = int(_read(cache, "seen")), motion.triplets(kept, float(_read(cache, "rate")))
+            seen, rate = int(_read(cache, "seen")), float(_read(cache, "rate"))
+            chosen = motion.triplets(kept, rate)
             frames += [own[centre] for _, centre, _ in chosen]
             around |= {own[centre].key: (own[before], own[after]) for before, centre, after in chosen}
             if chosen:
@@ -242,7 +249,7 @@ class Footage(Decoded):
                     f"{clip.path}: {len(chosen)} triplets from {seen} frames, neighbours {spacing:.1f} frames away."
                 )
             else:
-                faults.append(f"{clip.path} has no usable triplet: {_fault(kept, seen)}.")
+                faults.append(f"{clip.path} has no usable triplet: {_fault(kept, seen, rate)}.")
         if not frames:
             raise InputError("\n".join(faults))
         for fault in faults:
@@ -252,9 +259,11 @@ class Footage(Decoded):
             self._around, self.offers = around, self.offers | {"neighbours"}
 
 
-def _fault(kept: list[motion.Kept], seen: int) -> str:
+def _fault(kept: list[motion.Kept], seen: int, rate: float) -> str:
     if seen < 3:
         return f"it has {seen} frame(s). Give single pictures as `photos`"
+    if rate * motion.LONGEST < 1:
+        return f"its frames are {1 / rate:.1f} s apart, and the limit is {motion.LONGEST} s. Give them as `photos`"
     if sum(np.isinf(each.motion) for each in kept) > seen / 2:
         return "nothing can be followed from one frame to the next. Give unrelated pictures as `photos`"
     return f"it is static over its {seen} frames, and SfM needs a camera that travels"

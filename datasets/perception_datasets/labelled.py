@@ -52,7 +52,7 @@ class Labelled(Reader):
         self._images, self._masks = find_pictures(root / "images"), find_pictures(root / "masks")
         if lacking := [key for key in self._images if key not in self._masks]:
             raise InputError(f"{len(lacking)} image(s) have no mask. Expected {root / 'masks' / lacking[0]}.png.")
-        self.keys, self.offers = list(self._images), frozenset({"labels"})
+        self.keys, self.offers = list(self._images), (rig.offers() - {"camera"}) | {"labels"}
         self._rig = rig if rig.distorts else replace(rig, optics=None)  # labels need no camera
 
         table = table or {str(index): name for index, name in enumerate(classes.names)}
@@ -82,7 +82,8 @@ class Labelled(Reader):
         path, mask = self._images[self.keys[index]], self._masks[self.keys[index]]
         image = read_photo(path)
         if "labels" not in fields:
-            return Sample(self._rig.straightened(image, path).image)
+            sample = self._rig.straightened(image, path)
+            return Sample(sample.image, visible=sample.visible if "visible" in fields else None)
         labels = self._classes(mask)
         size, found = (image.shape[1], image.shape[0]), (labels.shape[1], labels.shape[0])
         if not same_shape(size, found):
@@ -90,7 +91,7 @@ class Labelled(Reader):
         sample = self._rig.straightened(image, path, resize_map(labels, size))
         assert sample.labels is not None
         shown = sample.labels if sample.visible is None else np.where(sample.visible, sample.labels, IGNORE)
-        return Sample(sample.image, labels=shown)
+        return Sample(sample.image, labels=shown, visible=sample.visible if "visible" in fields else None)
 
     def sample(self, index: int, fields: Collection[Field], size: Size) -> Sample:
         return fitted(self.original(index, fields), size)

@@ -26,6 +26,8 @@ class World:
     """Metres from the road to the camera."""
     tilt: float = 0.0
     """Degrees by which the camera looks down."""
+    queues: float = 0.0
+    """The share of streets with a queue of close, tall traffic."""
 
 
 @dataclass

@@ -5,6 +5,7 @@ from itertools import islice
 
 import cv2
 import numpy as np
+from tqdm import tqdm
 
 from perception_datasets.camera import Size
 from perception_datasets.footage import Clip
@@ -27,7 +28,8 @@ def measure_tilt(clips: list[Clip], rig: Rig, size: Size) -> float | None:
 
 def _tilts(clip: Clip, rig: Rig, size: Size) -> Iterator[float]:
     odometer = Odometer(least=STEP / 2)
-    for number, image in enumerate(islice(clip.frames(), FRAMES)):
+    frames = tqdm(islice(clip.frames(), FRAMES), f"Finding the tilt in {clip.path.name}", leave=False, disable=None)
+    for number, image in enumerate(frames):
         if odometer.keeps(rig.straightened(image, clip.file(number)).resized(size)) and odometer.rays is not None:
             before, after = np.ascontiguousarray(odometer.rays[..., :2])
             essential, _ = cv2.findEssentialMat(before, after, np.eye(3), cv2.LMEDS, 0.99)

@@ -16,7 +16,11 @@ Results = dict[str, list[Scores]]
 def _columns(results: Results) -> dict[str, dict[str, list[float]]]:
     """By column and row, each seed's value."""
     names = dict.fromkeys(name for seeds in results.values() for scores in seeds for name in scores)
-    return {name: {row: [x[name] for x in seeds if name in x] for row, seeds in results.items()} for name in names}
+    columns = {name: {row: [x[name] for x in seeds if name in x] for row, seeds in results.items()} for name in names}
+    for row in results if MEAN in columns else ():  # a mean over fewer targets is not to be compared with the others
+        if not all(by_row[row] for name, by_row in columns.items() if "mIoU" in name):
+            columns[MEAN][row] = []
+    return columns
 
 
 def table(results: Results) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from perception.cli.common import clear_errors, config_parser, parse_with_overrides
 from perception.config.load import load_config
+from perception.data.check import own_overlaps
 from perception.data.packs import pack_path, update_pack
 from perception.data.uses import uses
 from perception_datasets.errors import InputError
@@ -24,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         if use.is_rendered:
             print(f"{use.name}: nothing to pack, as the virtual world is kept in {config.cache_dir}")
             continue
+        if use.is_own and (overlaps := own_overlaps(use)):  # where only the pack goes, nothing could tell
+            raise InputError(overlaps[0])
         written = update_pack(use, max(config.workers, 1), args.replace)
         path = pack_path(use)
         print(f"{use.name}: {'wrote' if written else 'up to date in'} {path} ({path.stat().st_size / 1e6:,.1f} MB)")

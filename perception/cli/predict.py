@@ -55,7 +55,7 @@ def find_inputs(source: Path, destination: Destination) -> dict[Path, str]:
     if not source.is_dir():
         return {source: source.stem}
     found = list_media(source)
-    paths = [path for path in found if not destination.is_prediction(path)]
+    paths = [path for path in found if not destination.ledgers.is_prediction(path)]
     if len(paths) < len(found):
         print(f"Leaving out {len(found) - len(paths)} files that are earlier predictions")
     if not paths:

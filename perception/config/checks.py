@@ -18,6 +18,12 @@ def require(condition: object, rule: str) -> None:
         raise ValueError(rule)
 
 
+def merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: merged(base.get(key), value) for key, value in changes.items()}
+
+
 def validated(kind: Any, value: Any, place: str) -> Any:
     """One setting as a `kind`, ahead of the rest."""
     try:

@@ -55,6 +55,10 @@ def worlds(name: str, template: Settings, views: dict[str, View]) -> dict[str, S
     stills = validated(Dataset, template.get("stills"), f"sources.{name}.stills")
     if stills.name != "world":
         raise InputError(f"sources.{name} has `for_targets`, so its stills must be the virtual world.")
+    if own := [
+        key for key in ("fov", "camera", "mount_height", "tilt") if (template["stills"].get("world") or {}).get(key)
+    ]:
+        raise InputError(f"sources.{name} takes its {own[0]} from the targets. Set it in their `camera`.")
     if not views:
         raise InputError(
             "The virtual world is rendered for a target's camera, and no target has one. Write a YAML file with "

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from perception.config.checks import Settings, explained
+from perception.config.checks import Settings, explained, merged
 from perception.config.own import anchor_paths, write_out
 from perception.config.run import Config
 from perception_datasets.documents import parse_yaml, read_document
@@ -44,7 +44,7 @@ def load_config(preset_or_file: str | Path, overrides: Mapping[str, Any] | None 
     for dotted, value in (overrides or {}).items():
         for key in reversed(dotted.split(".")):
             value = {key: value}
-        settings = _merged(settings, _copied(value))
+        settings = merged(settings, _copied(value))
     for group in ("sources", "targets", "stages"):
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
@@ -85,17 +85,14 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
         raise InputError(f"{path} must hold `key: value` settings.")
     if (version := settings.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}. Upgrade.")
+    for group in ("sources", "targets", "stages"):  # YAML reads the name 2024 as a number, and a flag as text
+        if isinstance(settings.get(group), dict):
+            settings[group] = {str(name): entry for name, entry in settings[group].items()}
     if base := settings.pop("base", None):
         inherited = _read(str(base).replace("\\", "/"), path.parent, (*children, path.resolve()))
-        settings = _merged(inherited, settings)
+        settings = merged(inherited, settings)
     anchor_paths(settings, path.parent)
     return settings
-
-
-def _merged(base: Any, changes: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(changes, dict)):
-        return changes
-    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
 def _copied(value: Any) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from perception.config import fitting
-from perception.config.checks import Settings, validated
+from perception.config.checks import Settings, merged, validated
 from perception.config.run import ROLES
 from perception_datasets.camera import Size
 from perception_datasets.classes import BUILT_IN_NAMES, OwnClass, class_set
@@ -43,8 +43,13 @@ def anchor_paths(settings: Settings, folder: Path) -> None:
 def _located(text: str, folder: Path) -> str:
     # Windows parts folders with a backslash, and macOS spells an accent as two characters.
     spellings = (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
-    paths = [os.path.normpath(folder.resolve() / Path(x.replace("\\", "/")).expanduser()) for x in spellings]
+    paths = [os.path.normpath(folder.resolve() / _home(x.replace("\\", "/"))) for x in spellings]
     return next(filter(os.path.exists, paths), paths[0])
+
+
+def _home(text: str) -> Path:
+    """`~clip.mp4` is a file's name, and no user's home."""
+    return Path(text).expanduser() if text.startswith("~/") else Path(text)
 
 
 def write_out(settings: Settings) -> None:
@@ -67,7 +72,7 @@ def write_out(settings: Settings) -> None:
         if _part(sources, name).pop("for_targets", False):
             follows, template = True, sources.pop(name)
             for key, world in fitting.worlds(name, template, views).items():
-                sources[key] = world | _part(sources, key)
+                sources[key] = merged(world, _part(sources, key))
     if follows and not any(_part(settings["targets"], name).get("video") for name in settings["targets"]):
         for stage in _part(settings, "stages"):
             _part(_part(settings["stages"], stage), "weights").pop("sfm", None)
@@ -86,11 +91,15 @@ def _domains(settings: Settings) -> dict[str, Settings]:
 
 def _write_out_domain(domain: Settings, place: str) -> fitting.View | None:
     """Returns how the network sees through the domain's camera, if it has one."""
-    if footage := domain.pop("footage", None):
+    footage, photos, stills = domain.pop("footage", None), domain.pop("photos", None), domain.get("stills")
+    is_short = stills is None or _part(domain, "stills").get("name") in ("footage", "photos")
+    if photos and not is_short:
+        raise InputError(f"{place} has both `photos` and `stills`. Give one of them.")
+    if footage:
         domain["video"] = {"name": "footage", "root": footage}
-        if _part(domain, "stills").get("name", "footage") == "footage":
+        if stills is None or _part(domain, "stills").get("name") == "footage":
             domain["stills"] = dict(domain["video"])
-    if photos := domain.pop("photos", None):
+    if photos:
         domain["stills"] = {"name": "photos", "root": photos}
     roles = [role for role in ("video", "stills") if _part(domain, role).get("name") in OWN]
     if not roles:
@@ -109,12 +118,13 @@ def _write_out_domain(domain: Settings, place: str) -> fitting.View | None:
 
     size = validated(Size | None, domain.get("size"), f"{place}.size")
     mask = validated(Mask | None, domain.get("mask"), f"{place}.mask")
-    if size and not footage and not photos and not (optics and optics.fx and not optics.width):
+    camera_lacks_size = optics and optics.fx and not optics.width
+    if size and not (footage or photos or camera_lacks_size):  # as in a saved config, which needs no file
         shape = (optics.width, optics.height) if optics and optics.width else size
     else:
         shape = _shape(spec, Rig(mask=mask))
     pinhole = optics and optics.lens(shape, f"{place}.camera").camera
-    if optics and optics.fx and not optics.width:
+    if camera_lacks_size:
         camera["width"], camera["height"] = shape
     if footage or photos or size is None:
         domain["size"] = size = size or fitting.training_size(shape, pinhole)

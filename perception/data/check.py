@@ -1,9 +1,12 @@
 """Finding faults in a config's data before they cost GPU time."""
 
 import math
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +16,9 @@ from perception.data.packs import open_use
 from perception.data.uses import Use, uses
 from perception_datasets.catalogue import READERS
 from perception_datasets.errors import InputError
+from perception_datasets.files import digest
 from perception_datasets.labelled import find_pictures
+from perception_datasets.media import list_media
 from perception_datasets.reader import Reader
 from perception_datasets.rig import fitted
 from perception_datasets.sample import Sample, resize_image
@@ -60,7 +65,7 @@ def _missing(use: Use, reader: Reader) -> list[str]:
 def _overlaps(use: Use, reader: Reader) -> list[str]:
     """One message per validation set that shares frames with these training frames or their neighbours."""
     if use.is_own:
-        return _own_overlaps(use, reader)
+        return own_overlaps(use)
     kind = READERS[use.dataset.name]
     keys = list(reader.keys)
     if use.role == "video":
@@ -80,14 +85,21 @@ def _overlaps(use: Use, reader: Reader) -> list[str]:
     return messages
 
 
-def _own_overlaps(use: Use, reader: Reader) -> list[str]:
-    """A user's own folders have no splits, so this goes by the images' paths."""
-    seen = {path.resolve() for path in {reader.files(index)[0] for index in range(len(reader))}}
+def own_overlaps(use: Use) -> list[str]:
+    """A user's own folders have no splits, so this looks for equal files. A pack does not hide them."""
+    folder, by_size = use.root / "images" if use.dataset.name == "labelled" else use.root, defaultdict(list)
+    for path in filter(Path.is_file, list_media(folder) if folder.is_dir() else [folder]):
+        by_size[path.stat().st_size].append(path)
+    digest_of = cache(digest)
+
+    def is_trained(path: Path) -> bool:
+        return path.is_file() and any(digest_of(path) == digest_of(other) for other in by_size[path.stat().st_size])
+
     messages = []
     for other in uses(use.config):
         if not other.trains and other.dataset.name == "labelled":
             with suppress(InputError):
-                if shared := [path for path in find_pictures(other.root / "images").values() if path.resolve() in seen]:
+                if shared := list(filter(is_trained, find_pictures(other.root / "images").values())):
                     messages.append(
                         f"{use.name} trains on {len(shared)} image(s) that {other.name} scores, such as "
                         f"{shared[0]}. Keep the images to be scored in a folder apart."

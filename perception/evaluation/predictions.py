@@ -41,8 +41,6 @@ def network_depth(predictor: Predictor, reader: Reader, size: Size | None, flip:
         values = inverse(image, camera, output)
         if flip:
             values = blend_flipped(values, np.fliplr(inverse(np.fliplr(image), camera.flipped(), output)))
-        if not np.isfinite(values).all():
-            raise InputError(f"The network's depth for {reader.keys[index]} is not finite.")
         return 1 / values
 
     return predict
@@ -91,9 +89,7 @@ def network_labels(predictor: Predictor, reader: Reader, size: Size | None, head
         # Public datasets are stretched, as the papers do. A user's own photos may have any shape.
         is_odd = size and isinstance(reader, Labelled) and not is_near_in_shape(size, (image.shape[1], image.shape[0]))
         prediction = predictor(image, None, None if is_odd else size, head, output)
-        assert prediction.labels is not None and prediction.confidence is not None
-        if not np.isfinite(prediction.confidence).all():
-            raise InputError(f"The network's class scores for {reader.keys[index]} are not finite.")
+        assert prediction.labels is not None
         return table[prediction.labels]
 
     return predict

@@ -8,6 +8,7 @@ sources:
       name: world
       world:
         frames: 700
+        queues: 0.15
         camera: {fx: 721.5377, fy: 721.5377, cx: 609.5593, cy: 172.854, width: 1242, height: 375}
     size: [640, 192]
     # As high as KITTI's whole frame: depth is read partly from the row, and lower crops shift its scale.

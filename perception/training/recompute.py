@@ -9,7 +9,10 @@ from torch.utils.checkpoint import checkpoint
 
 
 def recomputed(network: nn.Module, forward: Callable[..., Tensor], *arguments: object) -> Tensor:
-    """`forward(*arguments)`, which runs again in the backward pass. The `network`'s BatchNorm counts it once."""
+    """`forward(*arguments)`, which runs again in the backward pass. The `network`'s BatchNorm counts it once.
+
+    One argument must be a tensor, from whose device torch learns which random state to replay for dropout.
+    """
     return checkpoint(forward, *arguments, use_reentrant=False, context_fn=lambda: (nullcontext(), _Uncounted(network)))
 
 

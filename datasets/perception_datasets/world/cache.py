@@ -41,6 +41,7 @@ class Recipe:
     camera: Camera
     mount_height: float
     tilt: float
+    queues: float
     video: bool
 
     @property
@@ -57,7 +58,7 @@ class Recipe:
     def render(self, number: int) -> dict[str, NDArray]:
         """The frames of one street. Each has its own seed, so the order of rendering does not matter."""
         layout, light, grain = np.random.default_rng([self.seed, self.video, number]).spawn(3)
-        street = build_street(layout, self.lengths[number], self.mount_height, self.tilt)
+        street = build_street(layout, self.lengths[number], self.mount_height, self.tilt, self.queues)
         weather = Weather.draw(light, self.looks)
         renderer = Renderer(street, weather)
         views = [renderer.view(self.camera, pose) for pose in street.poses]
@@ -79,13 +80,16 @@ def recipe_for(world: World, size: Size, video: bool) -> Recipe:
         raise InputError(f"world.mount_height is {world.mount_height}, but it lies between 0.2 and 10 metres.")
     if not -45 <= world.tilt <= 45:
         raise InputError(f"world.tilt is {world.tilt}, but it lies between -45 and 45 degrees.")
+    if not 0 <= world.queues <= 1:
+        raise InputError(f"world.queues is {world.queues}, but a share lies between 0 and 1.")
     if unknown := [name for name in world.looks if name not in LOOKS]:
         raise InputError(f"world.looks has {unknown}, but the looks are {', '.join(LOOKS)}.")
     if min(size) < 1:
         raise InputError(f"The world's image size is {size}, but a width and a height are positive.")
     camera = world.camera.checked("world.camera").resized(size) if world.camera else Camera.from_fov(world.fov, size)
     looks = tuple(name for name in LOOKS if name in world.looks or not world.looks)
-    return Recipe(world.frames, world.seed, looks, camera, float(world.mount_height), float(world.tilt), video)
+    height, tilt, queues = map(float, (world.mount_height, world.tilt, world.queues))
+    return Recipe(world.frames, world.seed, looks, camera, height, tilt, queues, video)
 
 
 def _write(recipe: Recipe, path: Path) -> None:

@@ -90,7 +90,7 @@ def _overpass(site: Site, left: float, right: float) -> None:
     site.add(np.concatenate([box((0, 0, 5), (240, 9, 1.8), concrete), *piers]), rng.uniform(20, 80), middle)
 
 
-def _traffic(site: Site, lanes: list[float], width: float, end: float, urban: bool) -> None:
+def _traffic(site: Site, lanes: list[float], width: float, end: float, urban: bool, queues: float) -> None:
     rng, gap = site.rng, pick(site.rng, [25, 70, 140, 300])
     if urban:
         for s in site.spaced(5, 45, 2, pick(rng, [25, 60, 200])):
@@ -106,7 +106,7 @@ def _traffic(site: Site, lanes: list[float], width: float, end: float, urban: bo
                     shade=0.3,
                 )
     # In a queue, tall vehicles stand so near that they hide the road beneath them, the usual cue to their distance.
-    gap, makers = (9, QUEUE) if site.chance(0.15) else (gap, TRAFFIC)
+    gap, makers = (9, QUEUE) if queues and site.chance(queues) else (gap, TRAFFIC)
     for t in lanes:
         turn = math.pi if t < min(-0.1, (lanes[0] + lanes[-1]) / 2) else 0
         for s in site.spaced(0 if t else site.travel + 7, min(end - 5, 110), 6, gap):
@@ -167,7 +167,7 @@ def _poses(site: Site, distances: NDArray, height: float, tilt: float) -> NDArra
     return poses
 
 
-def build_street(rng: Generator, frames: int, mount_height: float, tilt: float) -> Street:
+def build_street(rng: Generator, frames: int, mount_height: float, tilt: float, queues: float) -> Street:
     """A street where nothing moves, and `frames` steps of 0.3 to 1.3 m along a lane kept clear for them."""
     distances = np.arange(frames) * rng.uniform(0.3, 1.3)
     radius = pick(rng, [rng.uniform(70, 160), rng.uniform(160, 600), 5000]) * pick(rng, [-1, 1])
@@ -215,6 +215,6 @@ def build_street(rng: Generator, frames: int, mount_height: float, tilt: float) 
             for s in site.spaced(max(block[0] + 3, -3), min(block[1] - 3, 80), pitch, pitch * 1.15) if bay else []:
                 if site.chance(full):
                     site.stand(pick(rng, CARS), s, edge - side * (bay / 2 - 0.05), turn + rng.normal(0, 0.025))
-    _traffic(site, lanes, width, end, urban)
+    _traffic(site, lanes, width, end, urban, queues)
     _horizon(site, setting, end, trees)
     return Street(assemble(site.parts), site.footprints, _poses(site, distances, mount_height, tilt))

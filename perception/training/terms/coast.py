@@ -77,9 +77,10 @@ class Coast(Term):
         valid = resize(view.batch["strong_valid"][:, None].float(), size)[:, 0] > 0.99
         # Every partner's trust enters every loss, so no pass can go backwards before all have gone forwards.
         # All but the last are therefore computed again, one at a time, which keeps memory flat in the targets.
-        partners = self._partners(view)
-        restyled = [recomputed(step.network, self._restyled, view, partner) for partner in partners[:-1]]
-        restyled = [resize(x, size) for x in restyled + [self._restyled(view, partner) for partner in partners[-1:]]]
+        image, partners = view.batch["strong"], self._partners(view)
+        restyled = [recomputed(step.network, self._restyled, view, image, partner) for partner in partners[:-1]]
+        restyled += [self._restyled(view, image, partner) for partner in partners[-1:]]
+        restyled = [resize(logits, size) for logits in restyled]
         plain = resize(view.strong.logits(view.stream.domain), size)
         gaps = [disagreement(plain, logits) for logits in restyled]
         view.show("strong", "image", view.batch["strong"])
@@ -115,9 +116,9 @@ class Coast(Term):
         # One shift for all targets, so that each also serves as a partner exactly once.
         return [others[np.random.default_rng([self.seed, view.step.index]).integers(len(others))]]
 
-    def _restyled(self, view: View, partner: Stream) -> Tensor:
+    def _restyled(self, view: View, image: Tensor, partner: Stream) -> Tensor:
         """Image b takes the style of the partner's image b, and goes through the partner's head."""
-        image, ranks = view.batch["strong"], view.step.ranks
+        ranks = view.step.ranks
         rows = torch.arange(len(image), device=image.device) * ranks.count + ranks.index
         style = [site[rows % len(site)] for site in self.styles[partner]]
         return Outputs(view.step.network, image, style).logits(partner.domain)
