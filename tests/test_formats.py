@@ -21,6 +21,6 @@ def test_a_run_of_format_1_resumes_with_its_own_recipe_and_predicts(tmp_path):
     assert [launch["step"] for launch in json.loads((run / runs.LAUNCHES).read_text())] == [3]
     model = Predictor.load(run)
     coast = model.config.coast
-    assert (coast.partners, coast.teacher_zoom, coast.snap, model.config.source_depth.edges) == ("all", 1, 0, 0)
+    assert (coast.partners, coast.teacher_zoom, model.config.source_depth.edges) == ("all", 1, 0)
     assert model(torch.zeros(64, 96, 3, dtype=torch.uint8).numpy(), fov=80).depth.shape == (64, 96)
     assert (run / runs.REPORT).exists()

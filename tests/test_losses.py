@@ -10,7 +10,6 @@ from kornia.filters import box_blur
 from perception.geometry import Reprojection, pose_matrix, resize
 from perception.losses.depth import depth_error, depth_weights, slope_error
 from perception.losses.photometric import TIE, sfm_loss, smoothness, without_scale_gradient
-from perception.losses.refinement import snap_to_edges
 from perception.losses.segmentation import disagreement, domain_loss, rectification, self_information
 from perception.losses.ssim import PhotometricError
 
@@ -154,14 +153,3 @@ def test_slope_error_ignores_scale_and_unknown_depth_but_not_blur():
     flat = slope_error(torch.ones_like(truth), truth, 80).item()
     assert flat == pytest.approx(math.log(4) * (1 / 7 + 1 / 3 + 1) / 3)
     assert slope_error(torch.ones_like(truth), truth * (truth > 5), 80).item() == 0
-
-
-def test_snapping_moves_a_boundary_onto_the_images_edge():
-    columns = torch.arange(24.0).expand(1, 1, 12, 24)
-    right = (columns - 13.5).mul(0.5).sigmoid()  # the blurred guess is two pixels off
-    for gain in (1, 0.1):
-        snapped = snap_to_edges(
-            torch.cat([1 - right, right], 1), gain * (columns >= 12).expand(1, 3, 12, 24).float(), 5
-        )
-        assert torch.equal(snapped.argmax(1) == 1, columns[:, 0] >= 12)
-        torch.testing.assert_close(snapped.sum(1), torch.ones(1, 12, 24))

@@ -3,10 +3,10 @@ config: street-mini
 settings:
   stages.source.steps: 200
   stages.warm_up: {steps: 15, warmup_steps: 3}
-  stages.self_training: {steps: 45, warmup_steps: 5}
-  coast.refresh_every: 25
+  stages.self_training: {steps: 40, warmup_steps: 5}
+  coast.refresh_every: 20
 depth_splits: {unseen: mini_test_files.txt, video: mini_video_files.txt}
-every: 2
+every: 3
 
 rows:
   source-only:
@@ -20,11 +20,11 @@ rows:
     without: [pseudo_labels, distillation, restyled_labels, consistency]
   + pseudo-labels:
     without: [restyled_labels, consistency]
-    settings: &unrectified {coast.teacher_zoom: 1, coast.snap: 0, coast.gamma: 0}
+    settings: &unrectified {coast.teacher_zoom: 1, coast.gamma: 0}
   + CrossDoNorm:
     settings: *unrectified
   + rectification:
-    settings: {coast.teacher_zoom: 1, coast.snap: 0}
+    settings: {coast.teacher_zoom: 1}
   all:
     seeds: 3
   all, with every partner:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 
 @dataclass
@@ -64,8 +64,6 @@ class CoastConfig:
     """Rectification: a pixel weighs exp(-gamma * disagreement). 0 turns it off."""
     teacher_zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
     """The teacher sees each image this many times larger, and so finds thin and far things that the network misses."""
-    snap: NonNegativeInt = 0
-    """Rounds of moving the pseudo-labels' edges onto the image's."""
     partners: Literal["all", "sampled"] = "all"
     """Restyle a target as every other one, or as one drawn anew at each step."""
     class_weights: dict[str, NonNegativeFloat] = field(default_factory=dict)

@@ -54,11 +54,10 @@ source_depth:
 sfm: {pose_encoder: mobilenetv3_small_100.lamb_in1k}
 adversary: {width: 16}
 coast:
-  refresh_every: 60
+  refresh_every: 135
   teacher_zoom: 1.5
-  snap: 5
   partners: sampled
-  class_weights: {object: 1.5, human: 1.5}
+  class_weights: {object: 2, human: 2}
 
 stages:
   source:

@@ -14,7 +14,6 @@ from perception.data.augment import warp_view
 from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.geometry import resize
-from perception.losses.refinement import snap_to_edges
 from perception.losses.segmentation import cross_entropy, disagreement, rectification
 from perception.models.network import Network
 from perception.models.style import Style
@@ -126,8 +125,11 @@ class Coast(Term):
     @torch.no_grad()
     def _pseudo_labels(self, view: View, size: tuple[int, ...], valid: Tensor) -> Tensor:
         """The teacher labels the weak view, and the labels follow the pixels into the strong one."""
-        scores = resize(self._teach(view.batch["image"], view.stream.domain), size)
-        labels = warp_view(scores, view.batch["strong_warp"]).argmax(1).where(valid, IGNORE)
+        image = view.batch["image"]
+        if self.config.teacher_zoom > 1:
+            image = F.interpolate(image, scale_factor=self.config.teacher_zoom, mode="bicubic").clamp(0, 1)
+        logits = resize(self.teacher(image, None, view.stream.domain)["logits"], size)
+        labels = warp_view(logits, view.batch["strong_warp"]).argmax(1).where(valid, IGNORE)
         classes = torch.arange(len(self.names), device=labels.device)
         counts = view.step.ranks.sum((labels[..., None] == classes).sum((0, 1, 2)))
         shares = counts / counts.sum().clamp(min=1)
@@ -136,10 +138,3 @@ class Coast(Term):
         view.log("pseudo_top_share", shares.max())
         view.show("pseudo_labels", "labels", labels)
         return labels
-
-    def _teach(self, image: Tensor, head: str) -> Tensor:
-        """The teacher's scores (B, K, h, w), of which only the highest matters."""
-        if self.config.teacher_zoom > 1:
-            image = F.interpolate(image, scale_factor=self.config.teacher_zoom, mode="bicubic").clamp(0, 1)
-        logits = self.teacher(image, None, head)["logits"]
-        return snap_to_edges(logits.softmax(1), image, self.config.snap) if self.config.snap else logits
