@@ -25,6 +25,15 @@ def without_scale_gradient(depth: Tensor) -> Tensor:
     return depth * (closeness / closeness.detach())
 
 
+def _settled(loss: Tensor, inputs: list[Tensor]) -> Tensor:
+    """The same value and gradients, but taken now: of the graph back to `inputs`, only those gradients are kept."""
+    if not loss.requires_grad:
+        return loss
+    inputs = [x for x in inputs if x.requires_grad]
+    gradients = torch.autograd.grad(loss, inputs, retain_graph=True)  # other losses share a part of it
+    return loss.detach() + sum(((x - x.detach()) * slope).sum() for x, slope in zip(inputs, gradients, strict=True))
+
+
 def sfm_loss(
     depths: list[Tensor],
     frame: Tensor,
@@ -45,8 +54,8 @@ def sfm_loss(
     views = [Reprojection(pose, camera, height, width) for pose in poses]
     # The auto-mask: a pixel that matches better unwarped moves with the camera, and gives no gradient.
     unwarped = torch.stack([error(other) for other in neighbours]).amin(0) + TIE
-    losses = []
-    for scale, depth in enumerate(depths):
+
+    def at_scale(scale: int, depth: Tensor) -> Tensor:
         full, best = 1 / resize(1 / depth, (height, width)), unwarped
         for view, other in zip(views, neighbours, strict=True):
             warped, usable = view.warp(other, full)
@@ -54,5 +63,7 @@ def sfm_loss(
                 usable = usable & visible & (view.warp(visible.float(), full.detach())[0] > 0.99)
             candidate = error(warped)
             best = candidate.where(usable & ~(candidate >= best), best)  # a NaN wins, so that it is noticed
-        losses.append(best.mean() + smooth / 2**scale * smoothness(depth, frame))
-    return torch.stack(losses).mean()
+        return best.mean() + smooth / 2**scale * smoothness(depth, frame)
+
+    # Every scale is compared at full size, so memory holds the activations of only one at a time.
+    return torch.stack([_settled(at_scale(k, depth), [depth, *poses]) for k, depth in enumerate(depths)]).mean()
