@@ -1,10 +1,10 @@
 # What each part of street-mini brings, on a schedule of about 8 minutes a run on one CPU core.
 config: street-mini
 settings:
-  stages.source.steps: 200
-  stages.warm_up: {steps: 15, warmup_steps: 3}
-  stages.self_training: {steps: 40, warmup_steps: 5}
-  coast.refresh_every: 20
+  stages.source.steps: 250
+  stages.warm_up: {steps: 25, warmup_steps: 5}
+  stages.self_training: {steps: 100, warmup_steps: 10}
+  coast.refresh_every: 50
 depth_splits: {unseen: mini_test_files.txt, video: mini_video_files.txt}
 every: 3
 
