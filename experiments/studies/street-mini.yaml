@@ -32,6 +32,7 @@ rows:
   labels alone:
     without: [source_depth, sfm]
     settings: {model.depth: null}
+    seeds: 3
   depth alone:
     without: [source_labels, adversary, pseudo_labels, distillation, restyled_labels, consistency]
     settings: {model.head: none}

@@ -64,7 +64,7 @@ class CoastConfig:
     """Rectification: a pixel weighs exp(-gamma * disagreement). 0 turns it off."""
     teacher_zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
     """The teacher sees each image this many times larger, and so finds thin and far things that the network misses."""
-    partners: Literal["all", "sampled"] = "all"
-    """Restyle a target as every other one, or as one drawn anew at each step."""
+    partners: Literal["all", "sampled"] = "sampled"
+    """Restyle a target as one other, drawn anew at each step, or as all others, which CoaST does."""
     class_weights: dict[str, NonNegativeFloat] = field(default_factory=dict)
     """Weights of the pseudo-labels by class name; the others weigh 1."""

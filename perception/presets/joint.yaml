@@ -33,7 +33,7 @@ model:
 source_labels:
   class_weights: &rare {pole: 2, traffic light: 2, traffic sign: 2, person: 2, rider: 2, motorcycle: 2, bicycle: 2}
 source_depth: {edges: 1}
-coast: {refresh_every: 10000, teacher_zoom: 1.5, partners: sampled, class_weights: *rare}
+coast: {refresh_every: 10000, teacher_zoom: 1.5, class_weights: *rare}
 
 stages:
   source:

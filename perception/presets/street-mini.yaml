@@ -56,7 +56,6 @@ adversary: {width: 16}
 coast:
   refresh_every: 135
   teacher_zoom: 1.5
-  partners: sampled
   class_weights: {object: 2, human: 2}
 
 stages:
