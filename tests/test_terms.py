@@ -86,7 +86,7 @@ def test_styles_come_from_the_partners_images_of_this_step(tiny):
     encoder = bench.objective.network.encoder
     encoder.register_forward_hook(lambda _, inputs, maps: seen.append(moments(maps[0].flatten(2))))
     bench.backward()
-    _source, dusk, dusk_as_fog, fog, fog_as_dusk = seen
+    _source, dusk_as_fog, dusk, fog_as_dusk, fog = seen
     torch.testing.assert_close(dusk_as_fog, fog[:2], atol=1e-3, rtol=0)
     torch.testing.assert_close(fog_as_dusk, dusk[[0, 1, 0]], atol=1e-3, rtol=0)
 

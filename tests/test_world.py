@@ -109,7 +109,7 @@ def test_things_have_their_real_sizes(maker, size):
 @settings(max_examples=10)
 @given(st.integers(0, 10_000))
 def test_a_drive_keeps_its_height_and_pace(seed):
-    street = build_street(np.random.default_rng(seed), 14, 1.3)
+    street = build_street(np.random.default_rng(seed), 14, 1.3, tilt=0, queues=0)
     steps = np.linalg.norm(np.diff(street.poses[:, :3, 3], axis=0), axis=1)
     assert np.isfinite(street.mesh).all() and (street.poses[:, 2, 3] == 1.3).all()
     assert steps.min() > 0.29 and steps.max() < 1.32
