@@ -1,4 +1,4 @@
-# What each part of street-mini brings, on a schedule of about 8 minutes a run on one CPU core.
+# What each part of street-mini brings, on a schedule of at most 12 minutes a run on one CPU core.
 config: street-mini
 settings:
   stages.source.steps: 250

@@ -46,15 +46,16 @@ def table(results: Results) -> str:
 def plot(results: Results, path: Path) -> None:
     """A panel for the mean mIoU and for each depth score: a dot for each seed, and a bar at their mean."""
     columns = {name: x for name, x in _columns(results).items() if name == MEAN or "mIoU" not in name}
-    figure = Figure(figsize=(2.2 + 2.3 * len(columns), 1 + 0.3 * len(results)), layout="constrained")
+    rows = [row for row in results if any(by_row[row] for by_row in columns.values())]
+    figure = Figure(figsize=(2.2 + 2.3 * len(columns), 1 + 0.3 * len(rows)), layout="constrained")
     panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
     for panel, (name, by_row) in zip(panels, columns.items(), strict=True):
-        for place, values in enumerate(by_row.values()):
+        for place, values in enumerate(by_row[row] for row in rows):
             panel.plot(values, [place] * len(values), "o", color="C0", alpha=0.7)
             if len(values) > 1:
                 panel.plot(fmean(values), place, "|", color="black", markersize=14)
         panel.set_title(f"{name} {'↑' if name == MEAN else '↓'}".replace(", ", ",\n"), fontsize=10)
         panel.grid(alpha=0.3)
-    panels[0].set_yticks(range(len(results)), list(results))
+    panels[0].set_yticks(range(len(rows)), rows)
     panels[0].invert_yaxis()
     figure.savefig(path, dpi=90)
