@@ -100,7 +100,7 @@ def test_scores_are_those_of_the_evaluation_commands(folder, run, tmp_path):
     (old_miou, old_rmse), (miou, rmse) = figures
     text = Page(run / runs.REPORT).text
     assert f"3 images {miou:.1f} {old_miou:.1f}" in text and f"{rmse:.3f} {old_rmse:.3f}" in text
-    assert "sampled:" not in text and "· sampled" not in text
+    assert "sampled" not in text.replace("partners: sampled", "")  # the page quotes the config
 
 
 def test_a_missing_validation_set_costs_one_line(run):
