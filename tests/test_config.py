@@ -79,4 +79,4 @@ def test_the_name_datasets_is_left_to_hugging_face():
 def test_the_readers_need_neither_torch_nor_the_network():
     code = "import sys, perception_datasets.catalogue, perception_datasets.world; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "perception_datasets.kitti" in loaded and not {"torch", "perception"} & set(loaded)
+    assert "perception_datasets.public.kitti" in loaded and not {"torch", "perception"} & set(loaded)

@@ -17,10 +17,10 @@ from perception.data.batches import Examples
 from perception.data.streams import open_streams
 from perception.inference.destination import Destination
 from perception_datasets.classes import OwnClass, class_set
+from perception_datasets.custom.footage import Footage, Photos
+from perception_datasets.custom.labelled import Labelled
+from perception_datasets.custom.preprocessing import Mask, Optics, Rig
 from perception_datasets.errors import InputError
-from perception_datasets.footage import Footage, Photos
-from perception_datasets.labelled import Labelled
-from perception_datasets.rig import Mask, Optics, Rig
 from perception_datasets.spec import Dataset
 from tests.filming import FOV, SIZE, drive, view, write_frames, write_image, write_video
 

@@ -12,8 +12,8 @@ from perception import Predictor, runs
 from perception.cli import report, train
 from perception.report.log import read_log
 from perception_datasets.classes import class_set
-from perception_datasets.pack import PackReader
 from perception_datasets.spec import World
+from perception_datasets.storage.pack import PackReader
 from perception_datasets.world import open_world
 
 

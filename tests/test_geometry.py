@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kornia import geometry as kornia
 
-from perception.alignment import align
-from perception.geometry import Reprojection, pose_matrix
+from perception.geometry.alignment import align
+from perception.geometry.warping import Reprojection, pose_matrix
 from perception_datasets.camera import Camera
 from perception_datasets.classes import class_set
 from perception_datasets.errors import InputError

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kornia.filters import box_blur
 
-from perception.geometry import Reprojection, pose_matrix, resize
+from perception.geometry.warping import Reprojection, pose_matrix, resize
 from perception.losses.depth import depth_error, depth_weights, slope_error
 from perception.losses.photometric import TIE, sfm_loss, smoothness, without_scale_gradient
 from perception.losses.segmentation import disagreement, domain_loss, rectification, self_information

@@ -11,9 +11,11 @@ import pytest
 from PIL import Image
 
 from perception_datasets.camera import Camera
+from perception_datasets.camera.calibration import Lens, read_calibration
 from perception_datasets.errors import InputError
-from perception_datasets.lens import Lens, read_calibration
-from perception_datasets.media import list_media, photo_size, read_photo, video_frames, video_rate
+from perception_datasets.io.listing import list_media
+from perception_datasets.io.photos import photo_size, read_photo
+from perception_datasets.io.video import video_frames, video_rate
 from tests.filming import drive, view, write_image, write_video
 
 CAMERA = Camera(150.0, 152.0, 161.0, 118.0, 320, 240)

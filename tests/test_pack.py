@@ -12,9 +12,9 @@ import h5py
 import numpy as np
 import pytest
 
-from perception_datasets import pack
 from perception_datasets.errors import InputError
-from perception_datasets.pack import PackReader, Recipe, write_pack
+from perception_datasets.storage import pack
+from perception_datasets.storage.pack import PackReader, Recipe, write_pack
 from tests import trees
 from tests.test_readers import opened
 

@@ -18,14 +18,14 @@ from PIL import Image
 from perception import Predictor, runs
 from perception.cli import predict
 from perception.config.load import load_config, to_yaml
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception.inference.formats import kitti_depth, write_cloud
 from perception.inference.views import through_lens
 from perception.models.network import Network
 from perception_datasets.camera import Camera
+from perception_datasets.camera.calibration import Lens
 from perception_datasets.errors import InputError
-from perception_datasets.lens import Lens
-from perception_datasets.media import video_frames, video_rate
+from perception_datasets.io.video import video_frames, video_rate
 
 MODEL = {"encoder": {"name": "test_resnet", "weights": "random"}, "pyramid": {"width": 16}}
 BARREL = Lens(Camera.from_fov(70, (192, 128)), (-0.25, 0.08, 0, 0))

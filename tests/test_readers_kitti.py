@@ -10,9 +10,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
-from perception_datasets import kitti_lists
 from perception_datasets.errors import InputError
-from perception_datasets.kitti import eigen_depth
+from perception_datasets.public import kitti_lists
+from perception_datasets.public.kitti import eigen_depth
 from tests import trees
 from tests.test_readers import opened
 from tests.trees import DATE, TEST_DRIVE, TRAIN_DRIVES, kitti_lines

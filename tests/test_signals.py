@@ -8,7 +8,8 @@ import time
 import pytest
 
 from perception import runs
-from perception.cli.train import INTERRUPTED, main
+from perception.cli.train import main
+from perception.training.interruption import INTERRUPTED
 from tests.launching import launch, same_tensors, start
 
 ENDLESS = ["--stages.self_training.steps", "100000", "--save_every", "1"]

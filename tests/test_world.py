@@ -15,13 +15,14 @@ from perception_datasets.camera import Camera
 from perception_datasets.classes import class_set
 from perception_datasets.errors import InputError
 from perception_datasets.spec import World
-from perception_datasets.world import LOOKS, cache, open_world, people, vehicles
-from perception_datasets.world.looks import Weather
-from perception_datasets.world.mesh import POSITION, SQUARE, Label, Material, assemble, box, panel, quads
-from perception_datasets.world.raycast import Rays, cast
-from perception_datasets.world.render import Renderer
-from perception_datasets.world.street import LEVEL, Street, build_street
-from perception_datasets.world.textures import texture
+from perception_datasets.world import LOOKS, cache, open_world
+from perception_datasets.world.assets import people, vehicles
+from perception_datasets.world.assets.mesh import POSITION, SQUARE, Label, Material, assemble, box, panel, quads
+from perception_datasets.world.assets.textures import texture
+from perception_datasets.world.rendering.looks import Weather
+from perception_datasets.world.rendering.raycast import Rays, cast
+from perception_datasets.world.rendering.renderer import Renderer
+from perception_datasets.world.scene.street import LEVEL, Street, build_street
 
 SEVEN, SIZE = class_set("7"), (96, 32)
 ROAD = Material((120, 120, 120), texture(np.random.default_rng(0), "glossy"), Label.ROAD)

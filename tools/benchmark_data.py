@@ -17,9 +17,9 @@ from tabulate import tabulate
 
 from perception_datasets.catalogue import open_dataset
 from perception_datasets.classes import class_set
-from perception_datasets.pack import PackReader, Recipe, write_pack
 from perception_datasets.reader import Reader
 from perception_datasets.spec import Dataset
+from perception_datasets.storage.pack import PackReader, Recipe, write_pack
 
 FULL = (2048, 1024)
 FRAMES = 8

@@ -2,24 +2,24 @@
 
 from pathlib import Path
 
-from perception_datasets.bdd100k import Bdd100k
 from perception_datasets.camera import Size
-from perception_datasets.camvid import CamVid
-from perception_datasets.cityscapes import Cityscapes
 from perception_datasets.classes import ClassSet
+from perception_datasets.custom.footage import Footage, Photos
+from perception_datasets.custom.labelled import Labelled
+from perception_datasets.custom.preprocessing import Rig
 from perception_datasets.errors import InputError
-from perception_datasets.footage import Footage, Photos
-from perception_datasets.gta5 import Gta5
-from perception_datasets.idd import Idd
-from perception_datasets.kitti import KittiImproved, KittiRaw, KittiSemantics
-from perception_datasets.labelled import Labelled
-from perception_datasets.layout import LayoutReader, Request
-from perception_datasets.mapillary import Mapillary
+from perception_datasets.public.bdd100k import Bdd100k
+from perception_datasets.public.camvid import CamVid
+from perception_datasets.public.cityscapes import Cityscapes
+from perception_datasets.public.gta5 import Gta5
+from perception_datasets.public.idd import Idd
+from perception_datasets.public.kitti import KittiImproved, KittiRaw, KittiSemantics
+from perception_datasets.public.layout import LayoutReader, Request
+from perception_datasets.public.mapillary import Mapillary
+from perception_datasets.public.synthia import Synthia
+from perception_datasets.public.vkitti import VirtualKitti1, VirtualKitti2
 from perception_datasets.reader import Reader
-from perception_datasets.rig import Rig
 from perception_datasets.spec import OWN, Dataset, World
-from perception_datasets.synthia import Synthia
-from perception_datasets.vkitti import VirtualKitti1, VirtualKitti2
 
 READERS: dict[str, type[LayoutReader]] = {
     "bdd100k": Bdd100k,

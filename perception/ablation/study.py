@@ -11,8 +11,8 @@ from perception.config.checks import STRICT, validated
 from perception.config.load import data_root, load_config
 from perception.config.run import Config
 from perception.training.terms import weighted_terms
-from perception_datasets.documents import parse_yaml, read_document
 from perception_datasets.errors import InputError
+from perception_datasets.io.documents import parse_yaml, read_document
 
 
 @dataclass

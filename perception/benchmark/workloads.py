@@ -15,7 +15,7 @@ from perception.config.terms import SfmConfig
 from perception.data.batches import Batch, batches
 from perception.data.sampling import Split
 from perception.data.streams import Stream, open_streams
-from perception.geometry import pose_matrix
+from perception.geometry.warping import pose_matrix
 from perception.losses.photometric import sfm_loss
 from perception.models.network import Network
 from perception.ranks import Ranks

@@ -13,7 +13,7 @@ from perception.cli.common import clear_errors, config_parser, parse_with_overri
 from perception.config.load import load_config
 from perception.data.check import EXAMPLES, Findings, full_check
 from perception.data.uses import uses
-from perception.pictures import colour_depth, colour_labels
+from perception.pictures.colours import colour_depth, colour_labels
 from perception_datasets.classes import IGNORE, ClassSet, class_set
 from perception_datasets.errors import InputError
 from perception_datasets.sample import Sample

@@ -9,8 +9,8 @@ from typing import Any
 
 from perception.config.load import preset_names
 from perception.errors import TrainingError
-from perception_datasets.documents import parse_yaml
 from perception_datasets.errors import InputError
+from perception_datasets.io.documents import parse_yaml
 
 PATH_SETTINGS = (
     "data_root", "cache_dir", "packs", "init_from", "weights", "pose_weights", "root", "split",

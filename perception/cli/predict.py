@@ -19,9 +19,10 @@ from perception.inference.destination import Destination, output_stems
 from perception.inference.predictor import Prediction, Predictor
 from perception.inference.writers import FRAMES, KINDS, Writer
 from perception_datasets.camera import Camera, Size
+from perception_datasets.camera.calibration import Lens, read_calibration
 from perception_datasets.errors import InputError
-from perception_datasets.lens import Lens, read_calibration
-from perception_datasets.media import is_video, list_media
+from perception_datasets.io.listing import list_media
+from perception_datasets.io.video import is_video
 
 USUAL = ["depth", "kitti", "labels", "overlay", "heatmap"]
 

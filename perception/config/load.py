@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from perception.config.checks import Settings, explained, merged
 from perception.config.own import anchor_paths, write_out
 from perception.config.run import Config
-from perception_datasets.documents import parse_yaml, read_document
 from perception_datasets.errors import InputError
+from perception_datasets.io.documents import parse_yaml, read_document
 
 FORMAT = 1
 """The version of run folders: their config.yaml and their safetensors files."""

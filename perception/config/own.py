@@ -13,14 +13,14 @@ from perception.config import fitting
 from perception.config.checks import Settings, merged, validated
 from perception.config.run import ROLES
 from perception_datasets.camera import Size
+from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.classes import BUILT_IN_NAMES, OwnClass, class_set
+from perception_datasets.custom.footage import find_clips, find_photos, frame_size, usual_size
+from perception_datasets.custom.labelled import find_pictures
+from perception_datasets.custom.preprocessing import Mask, Optics, Rig
+from perception_datasets.custom.tilt import measure_tilt
 from perception_datasets.errors import InputError
-from perception_datasets.footage import find_clips, find_photos, frame_size, usual_size
-from perception_datasets.labelled import find_pictures
-from perception_datasets.lens import read_calibration
-from perception_datasets.rig import Mask, Optics, Rig
 from perception_datasets.spec import OWN, Dataset
-from perception_datasets.tilt import measure_tilt
 
 
 def anchor_paths(settings: Settings, folder: Path) -> None:

@@ -17,7 +17,7 @@ from perception.config.terms import (
     SourceLabelsConfig,
 )
 from perception_datasets.classes import OwnClass
-from perception_datasets.rig import Mask, Optics, Rig
+from perception_datasets.custom.preprocessing import Mask, Optics, Rig
 from perception_datasets.spec import OWN, Dataset
 
 AGNOSTIC = "agnostic"

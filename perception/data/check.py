@@ -15,12 +15,12 @@ from tqdm import tqdm
 from perception.data.packs import open_use
 from perception.data.uses import Use, uses
 from perception_datasets.catalogue import READERS
+from perception_datasets.custom.labelled import find_pictures
+from perception_datasets.custom.preprocessing import fitted
 from perception_datasets.errors import InputError
-from perception_datasets.files import digest
-from perception_datasets.labelled import find_pictures
-from perception_datasets.media import list_media
+from perception_datasets.io.files import digest
+from perception_datasets.io.listing import list_media
 from perception_datasets.reader import Reader
-from perception_datasets.rig import fitted
 from perception_datasets.sample import Sample, resize_image
 
 STRETCH = 1.1

@@ -7,8 +7,8 @@ from tqdm import tqdm
 
 from perception.data.uses import Use
 from perception_datasets.errors import InputError
-from perception_datasets.pack import PackReader, Recipe, write_pack
 from perception_datasets.reader import Reader
+from perception_datasets.storage.pack import PackReader, Recipe, write_pack
 
 
 def pack_path(use: Use) -> Path:

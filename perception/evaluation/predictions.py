@@ -15,11 +15,11 @@ from perception.evaluation.sets import require
 from perception.inference.predictor import Predictor
 from perception_datasets.camera import Camera, Size
 from perception_datasets.classes import IGNORE, RAW_IDS, ClassSet
+from perception_datasets.custom.labelled import Labelled
+from perception_datasets.custom.preprocessing import is_near_in_shape
 from perception_datasets.errors import InputError
-from perception_datasets.files import read_ids, reading
-from perception_datasets.labelled import Labelled
+from perception_datasets.io.files import read_ids, reading
 from perception_datasets.reader import Reader
-from perception_datasets.rig import is_near_in_shape
 from perception_datasets.sample import resize_map
 
 Source = Callable[[int, Size], NDArray]

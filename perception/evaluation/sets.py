@@ -10,10 +10,10 @@ from perception.ranks import Ranks
 from perception_datasets.camera import Size
 from perception_datasets.catalogue import open_dataset
 from perception_datasets.classes import ClassSet
+from perception_datasets.custom.preprocessing import Rig
 from perception_datasets.errors import InputError
-from perception_datasets.layout import LayoutReader
+from perception_datasets.public.layout import LayoutReader
 from perception_datasets.reader import Reader
-from perception_datasets.rig import Rig
 from perception_datasets.sample import Field
 from perception_datasets.spec import OWN, Dataset
 

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from perception.evaluation.depth import DepthProtocol
 from perception.evaluation.predictions import Source
 from perception.evaluation.segmentation import LabelProtocol
-from perception.pictures import colour_depth, colour_labels
+from perception.pictures.colours import colour_depth, colour_labels
 from perception_datasets.classes import ClassSet
 from perception_datasets.errors import InputError
 from perception_datasets.reader import Reader

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from perception_datasets.errors import InputError
-from perception_datasets.ledger import Ledgers
+from perception_datasets.io.ledger import Ledgers
 
 
 class Destination:

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception.inference.predictor import Predictor
 from perception.models.network import Network
 from perception_datasets.camera import Camera, Size

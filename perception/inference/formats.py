@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perception_datasets.camera import Size
-from perception_datasets.lens import Lens
+from perception_datasets.camera.calibration import Lens
 
 BAND_PIXELS = 1 << 18
 """A point cloud is made in bands of about this size, to bound its memory."""

@@ -16,15 +16,15 @@ from torch import Tensor
 
 from perception import runs
 from perception.config.run import AGNOSTIC, MIN_SIDE, Config
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception.inference.views import Maps, through_lens
 from perception.models.network import Network
 from perception_datasets.camera import Camera, Size
+from perception_datasets.camera.calibration import Lens, read_calibration, same_shape
 from perception_datasets.classes import IGNORE, class_set
+from perception_datasets.custom.preprocessing import is_near_in_shape
 from perception_datasets.errors import InputError
-from perception_datasets.lens import Lens, read_calibration, same_shape
-from perception_datasets.media import read_photo
-from perception_datasets.rig import is_near_in_shape
+from perception_datasets.io.photos import read_photo
 from perception_datasets.sample import resize_image, resize_map
 
 MAX_ASPECT = 16

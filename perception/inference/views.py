@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception_datasets.camera import Camera, Size
-from perception_datasets.lens import Lens
+from perception_datasets.camera.calibration import Lens
 from perception_datasets.sample import resize_image
 
 Maps = dict[str, Tensor]

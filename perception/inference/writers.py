@@ -12,10 +12,11 @@ from PIL import Image
 from perception.inference.destination import Destination
 from perception.inference.formats import kitti_depth, video_writer, write_cloud
 from perception.inference.predictor import Prediction
-from perception.pictures import colour_depth, colour_labels, overlay
+from perception.pictures.colours import colour_depth, colour_labels, overlay
 from perception_datasets.classes import ClassSet
 from perception_datasets.errors import InputError
-from perception_datasets.media import read_photo, video_frames, video_rate
+from perception_datasets.io.photos import read_photo
+from perception_datasets.io.video import video_frames, video_rate
 
 KINDS = ("depth", "kitti", "labels", "confidence", "overlay", "heatmap", "ply")
 FRAMES = "_predictions"

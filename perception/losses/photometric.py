@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from kornia.losses import inverse_depth_smoothness_loss
 from torch import Tensor
 
-from perception.geometry import Reprojection, resize
+from perception.geometry.warping import Reprojection, resize
 from perception.losses.ssim import PhotometricError
 
 TIE = 1e-5

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from perception.config.model import EncoderConfig
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception.models.backbone import build_backbone, default_style_sites, is_plain_transformer
 from perception.models.style import Style, moments, restyle
 from perception_datasets.errors import InputError

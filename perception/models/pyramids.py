@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from perception.config.model import PyramidConfig
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception_datasets.errors import InputError
 
 

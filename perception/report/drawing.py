@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from perception.config.run import Config
-from perception.pictures import colour_depth, colour_labels
+from perception.pictures.colours import colour_depth, colour_labels
 from perception.report.log import Curve
 from perception.report.probe import Frame, Probe
 from perception_datasets.classes import ClassSet

@@ -15,7 +15,7 @@ from perception.data.uses import uses
 from perception.evaluation.sheets import writing
 from perception.inference.predictor import Predictor
 from perception.models.network import Network
-from perception.pictures import DEPTH_RANGE, colour_depth
+from perception.pictures.colours import DEPTH_RANGE, colour_depth
 from perception.report.drawing import Chart, Charts, gallery
 from perception.report.health import signals
 from perception.report.log import Log, read_log

@@ -13,7 +13,6 @@ from perception import runs
 from perception.config.run import Config
 from perception.data.streams import Stream
 from perception.models.network import Network
-from perception.models.winograd import use_winograd
 from perception.ranks import Ranks, under_launcher
 from perception.training.checkpoints import load_network
 from perception.training.objective import Objective
@@ -77,7 +76,4 @@ def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resumin
         if ranks.device.type == "cpu":
             raise InputError("batch_norm `sync` needs GPUs. On CPUs use `batch` or `frozen`.")
         objective = convert_sync_batchnorm(objective)  # torch's converter drops timm's fused activations
-    # With AVX-512, direct convolutions can run at twice the speed of matrix products, which undoes Winograd's gain.
-    if ranks.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() != "AVX512":
-        use_winograd(objective)
     return objective.to(ranks.device)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from perception.config.run import Config
 from perception.errors import TrainingError
-from perception.pictures import colour_depth, colour_labels, colour_unit
+from perception.pictures.colours import colour_depth, colour_labels, colour_unit
 from perception.training.view import PictureKind
 from perception_datasets.classes import class_set
 

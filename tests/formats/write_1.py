@@ -6,7 +6,7 @@ The archive holds two runs (`stopped`, at step 3 of 5, and `finished`, its conti
 train from, and what that commit itself read, rendered and predicted (`expected.npz`).
 """
 
-import os
+import os  # noqa: I001 (sorted for that commit)
 import shutil
 import socket
 import sys

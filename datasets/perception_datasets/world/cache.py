@@ -20,14 +20,14 @@ from perception_datasets.errors import InputError
 from perception_datasets.reader import Reader
 from perception_datasets.sample import Field
 from perception_datasets.spec import World
-from perception_datasets.world.looks import LOOKS, Weather
-from perception_datasets.world.render import Renderer
-from perception_datasets.world.street import build_street
-from perception_datasets.world.textures import atlas
+from perception_datasets.world.assets.textures import atlas
+from perception_datasets.world.rendering.looks import LOOKS, Weather
+from perception_datasets.world.rendering.renderer import Renderer
+from perception_datasets.world.scene.street import build_street
 
 DRIVE = 12
 """Triplet centres in one drive, which has one more frame at either end."""
-SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("[!.]*.py")))
+SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("[!.]*.py")))
 """The renderer as it was imported. A change to it gives every cached world a new name."""
 
 

@@ -9,7 +9,7 @@ from torch.func import functional_call
 
 from perception.config.run import Config
 from perception.data.streams import Stream
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception.losses.segmentation import domain_loss, self_information
 from perception.models.adversaries import Discriminator, DomainClassifier, scale_gradient
 from perception.models.network import Network

@@ -13,7 +13,7 @@ from perception.config.run import AGNOSTIC, Config
 from perception.data.augment import warp_view
 from perception.data.batches import Need
 from perception.data.streams import Stream
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception.losses.segmentation import cross_entropy, disagreement, rectification
 from perception.models.network import Network
 from perception.models.style import Style

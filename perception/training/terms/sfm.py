@@ -4,11 +4,11 @@ import torch
 from kornia.geometry import inverse_transformation
 from torch import Tensor
 
-from perception.alignment import align
 from perception.config.run import Config
 from perception.data.batches import Need
 from perception.data.streams import Stream
-from perception.geometry import Reprojection, pose_matrix, resize
+from perception.geometry.alignment import align
+from perception.geometry.warping import Reprojection, pose_matrix, resize
 from perception.losses.photometric import sfm_loss, without_scale_gradient
 from perception.models.network import Network
 from perception.models.pose import METRES, RADIANS, PoseNetwork

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from perception.config.run import AGNOSTIC, Config
 from perception.data.batches import Need
 from perception.data.streams import Stream
-from perception.geometry import resize
+from perception.geometry.warping import resize
 from perception.losses.depth import depth_error, depth_weights, slope_error
 from perception.losses.segmentation import cross_entropy
 from perception.models.network import Network

@@ -1,0 +1,1 @@
+"""Readers of public datasets, in the folders of their official downloads."""

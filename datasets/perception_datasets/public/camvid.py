@@ -1,0 +1,30 @@
+"""CamVid (Brostow, Fauqueur and Cipolla), in the 11-class edition of the SegNet tutorial."""
+
+from pathlib import Path
+
+from perception_datasets.public.layout import LayoutReader
+from perception_datasets.sample import Field
+
+DUSK = "0001TP"
+"""The one sequence that was filmed at dusk."""
+
+
+class CamVid(LayoutReader):
+    title = "CamVid"
+    url = "https://github.com/alexgkendall/SegNet-Tutorial/tree/master/CamVid"
+    wrapper = "CamVid"
+    splits = ("train", "val", "test", "train_day", "train_dusk", "test_day", "test_dusk")
+    holds = ("labels",)
+    ids = "camvid"
+
+    def list_frames(self) -> list[str]:
+        folder, _, light = self.split.partition("_")
+        keys = self.find(folder)
+        if light:
+            keys = [key for key in keys if key.startswith(f"{folder}/{DUSK}") == (light == "dusk")]
+        if not keys:
+            raise self.absent(f"{light} frames in {self.root / folder} (dusk is named {DUSK}_*)")
+        return keys
+
+    def paths(self, key: str, field: Field) -> list[Path]:
+        return [self.root / f"{key.replace('/', 'annot/')}.png"]

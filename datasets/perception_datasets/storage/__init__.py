@@ -1,0 +1,1 @@
+"""Decoded frames in HDF5: the frame store behind every cache, and packs."""

@@ -1,0 +1,112 @@
+"""Trees, bushes and hedges: sprays of leaves on cut-out cards, shaded as the volume that they fill."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from perception_datasets.world.assets.mesh import (
+    COLOUR,
+    FOLIAGE,
+    KIND,
+    NORMAL,
+    SQUARE,
+    Colour,
+    Label,
+    Material,
+    Mesh,
+    box,
+    cross,
+    panel,
+    quads,
+    tube,
+    unit,
+    vary,
+)
+from perception_datasets.world.assets.textures import texture
+
+GREENS = [(72, 100, 44), (56, 84, 44), (95, 118, 50), (66, 88, 54), (90, 104, 52), (48, 68, 42)]
+AUTUMN = [(140, 120, 52), (120, 84, 48), (88, 58, 50)]
+BARK = [(70, 58, 46), (52, 46, 40), (105, 96, 82)]
+
+
+def _sprays(rng: Generator, centres: NDArray, outward: NDArray, size: float, colour: Colour, name: str) -> Mesh:
+    count = len(centres)
+    facing = unit(rng.normal(size=(count, 3)) * (1, 1, 0.5) + 0.7 * outward)
+    across = unit(cross(np.array([0, 0, 1]) + rng.normal(0, 0.3, (count, 3)), facing))
+    offsets = (SQUARE - 0.5) @ np.stack([across, cross(facing, across)], 1) * rng.uniform(0.75, 1.25, (count, 1, 1))
+    material = Material(colour, texture(rng, name), Label.VEGETATION)
+    mesh = quads(centres[:, None] + size * offsets, material, FOLIAGE)
+    mesh[..., NORMAL] = outward[:, None] + 0.9 * offsets + (0, 0, 0.35)
+    mesh[..., COLOUR] *= rng.uniform(0.8, 1.2, (count, 1, 1))
+    return mesh
+
+
+def _crown(rng: Generator, centre: tuple[float, ...], radii: tuple[float, ...], count: int, size: float) -> Mesh:
+    outward = unit(rng.normal(size=(count, 3)))
+    centres = centre + outward * radii * rng.uniform(0.35, 1, (count, 1))
+    return _sprays(rng, centres, outward, size, vary(rng, GREENS * 3 + AUTUMN), "leaves")
+
+
+def _trunk(rng: Generator, fork: float, radius: float, spread: float, boughs: int) -> list[Mesh]:
+    bark = Material(vary(rng, BARK), texture(rng, "thicket"), Label.VEGETATION, 1.2)
+    top = np.array([*rng.normal(0, 0.12, 2), fork])
+    ends = top + rng.uniform((-0.7, -0.7, 0.6), (0.7, 0.7, 1.5), (boughs, 3)) * spread
+    limbs = [tube(top - (0, 0, 0.2), end, (radius * 0.6, radius * 0.2), bark, 3) for end in ends]
+    return [tube((0, 0, 0), top, (radius, radius * 0.75), bark, 6), *limbs]
+
+
+def tree(rng: Generator) -> Mesh:
+    fork, radius = rng.uniform(2, 3.8), rng.uniform(1.6, 4)
+    rise = radius * rng.uniform(0.9, 1.6)
+    crown = _crown(rng, (0, 0, fork + rise * 0.95), (radius, radius, rise), int(20 + 11 * radius), 1.2 + radius / 2)
+    return np.concatenate([crown, *_trunk(rng, fork, radius * rng.uniform(0.06, 0.1), radius, 3)])
+
+
+def thicket(rng: Generator) -> Mesh:
+    """A tree in leaf down to the ground, as at the edge of a wood."""
+    radius, rise = rng.uniform(2.2, 3.5), rng.uniform(3, 7)
+    return _crown(rng, (0, 0, rise * 0.75), (radius, radius, rise), 42, 2.2 + rise / 4)
+
+
+def copse(rng: Generator) -> Mesh:
+    """A group of trees, in the few cards that the horizon needs."""
+    return _crown(rng, (0, 0, 4), (16, 3, rng.uniform(3, 9)), 12, 14)
+
+
+def bare_tree(rng: Generator) -> Mesh:
+    fork, radius = rng.uniform(2, 3.5), rng.uniform(2, 4)
+    outward = unit(rng.normal(size=(20, 3)))
+    centres = (0, 0, fork + radius * 1.2) + outward * radius * rng.uniform(0.2, 0.8, (20, 1))
+    crown = _sprays(rng, centres, outward, radius * 1.3, vary(rng, [(105, 92, 78)]), "twigs")
+    return np.concatenate([crown, *_trunk(rng, fork, radius * 0.08, radius * 1.2, 6)])
+
+
+def conifer(rng: Generator) -> Mesh:
+    height, level = rng.uniform(5, 14), rng.random((50, 1)) ** 1.3
+    outward = unit(rng.normal(size=(50, 3)) * (1, 1, 0))
+    centres = outward * (1 - level) * height * rng.uniform(0.08, 0.2) + (level * height + 1.2) * (0, 0, 1)
+    crown = _sprays(rng, centres, outward, 1 + height / 9, vary(rng, [(42, 66, 44)]), "leaves")
+    return np.concatenate([crown, *_trunk(rng, height * 0.8, 0.16, 0, 0)])
+
+
+def bush(rng: Generator) -> Mesh:
+    radius, rise = rng.uniform(0.5, 1.4, 2)
+    return _crown(rng, (0, 0, rise * 0.7), (radius, radius, rise), 16, 0.7 + 0.5 * max(radius, rise))
+
+
+def weeds(rng: Generator) -> Mesh:
+    """Four metres of long grass, along y, to break up the straight edge of a verge."""
+    colour = vary(rng, [(105, 125, 60), (135, 135, 80), (150, 135, 90)])
+    material, height = Material(colour, texture(rng, "blades"), Label.TERRAIN), rng.uniform(0.12, 0.45)
+    tufts = rng.uniform((-0.3, -2, 0.6), (0.3, 2, 1.3), (8, 3))
+    mesh = np.concatenate([panel(x, y, 0, size, size * height, material) for x, y, size in tufts])
+    mesh[..., NORMAL], mesh[..., KIND] = (0, 0, 1), FOLIAGE
+    return mesh
+
+
+def hedge(rng: Generator) -> Mesh:
+    """Four metres of it, along y."""
+    height, colour = rng.uniform(0.8, 2.2), vary(rng, GREENS)
+    core = box((0, 0, 0), (0.8, 4, height), Material(colour, texture(rng, "thicket"), Label.VEGETATION, 2))
+    centres = rng.uniform((-0.35, -2, height - 0.4), (0.35, 2, height - 0.1), (18, 3))
+    return np.concatenate([core, _sprays(rng, centres, unit(centres * (1, 0, 0.3)), 0.9, colour, "leaves")])

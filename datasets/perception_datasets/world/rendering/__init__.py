@@ -1,0 +1,1 @@
+"""From a street to pixels: visibility, light and the camera's response."""

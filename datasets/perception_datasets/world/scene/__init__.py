@@ -1,0 +1,1 @@
+"""Laying out a street, its traffic and the camera's path."""

@@ -1,0 +1,1 @@
+"""Poses, warping and direct image alignment, always in float32."""

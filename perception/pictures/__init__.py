@@ -1,0 +1,1 @@
+"""Labels and depth as pictures for people to look at."""
