@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/python tools/eval_seg.py --targets --pictures runs/demo-labels.png
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

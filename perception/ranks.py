@@ -1,19 +1,22 @@
 """The processes of one launch, and the few ways in which they talk to each other."""
 
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import torch
 import torch.distributed as dist
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 from torch import Tensor
+from tqdm import tqdm
 
 from perception.errors import TrainingError
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 
 T = TypeVar("T")
 
@@ -25,15 +28,17 @@ class Ranks:
         self.index, self.count, self.device = index, count, torch.device(device)
         # Objects travel on a CPU group of their own, so that a rank may wait for hours while another
         # scores or renders, without touching the GPU or tripping the gradient group's timeout.
-        self._patient: Any = dist.new_group(backend="gloo", timeout=timedelta(days=7)) if count > 1 else None
+        self._object_group: Any = dist.new_group(backend="gloo", timeout=timedelta(days=7)) if count > 1 else None
 
     @property
     def is_main(self) -> bool:
         return self.index == 0
 
-    def share(self, length: int) -> range:
-        """This rank's indices out of `length`. Nothing is padded, so each index has one owner."""
-        return range(self.index, length, self.count)
+    def print(self, text: str, file: TextIO | None = None) -> None:
+        """Once for all ranks, and above any progress bar."""
+        if self.is_main:
+            tqdm.write(text, file)
+            (file or sys.stdout).flush()
 
     def sum(self, values: Tensor) -> Tensor:
         """The sum over ranks, without gradient."""
@@ -47,11 +52,11 @@ class Ranks:
         if self.count == 1:
             return [value]
         values: list[Any] = [None] * self.count
-        dist.all_gather_object(values, value, group=self._patient)
+        dist.all_gather_object(values, value, group=self._object_group)
         return values
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def sync_errors(self) -> Iterator[None]:
         """Wait for all ranks at the end of the block. If one fails in it, all raise its error."""
         failure = None
         try:
@@ -61,6 +66,20 @@ class Ranks:
         for reported in self.gather(failure):
             if reported is not None:
                 raise reported
+
+    def on_main(self, work: Callable[[], T]) -> T:
+        """Run `work` on the main rank alone, and give its result to all."""
+        with self.sync_errors():
+            result: Any = work() if self.is_main else None
+        return self.gather(result)[0]
+
+    def main_first(self, work: Callable[[], T]) -> T:
+        """Run `work` on the main rank and then on the others, which find what it rendered or downloaded."""
+        for is_my_turn in (self.is_main, not self.is_main):
+            with self.sync_errors():
+                if is_my_turn:
+                    result = work()
+        return result
 
 
 def under_launcher() -> bool:
@@ -72,10 +91,7 @@ def launched() -> Ranks:
     """Join the other processes of this launch, on GPUs if there are any."""
     expected = int(os.environ.get("WORLD_SIZE", 1))
     # Left to guess, Accelerate makes every CPU process a rank 0 that trains alone.
-    on_cpu = not torch.cuda.is_available() or os.environ.get("ACCELERATE_USE_CPU", "").lower() in (
-        "1",
-        "true",
-    )
+    on_cpu = not torch.cuda.is_available() or parse_flag_from_env("ACCELERATE_USE_CPU")
     state = PartialState(cpu=on_cpu)
     if state.num_processes != expected:
         raise InputError(f"{expected} processes were launched, but Accelerate joined {state.num_processes}.")

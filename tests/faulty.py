@@ -1,6 +1,7 @@
 """Terms for tests, added the way a user adds one: through `extra_terms`."""
 
 import os
+from dataclasses import dataclass
 
 import torch
 
@@ -54,3 +55,17 @@ class Collapse(Noise):
 
     def forward(self, view):
         return {}
+
+
+class Constant(Noise):
+    """Reports its own settings."""
+
+    losses = ("constant",)
+
+    @dataclass
+    class Settings:
+        value: float = 1.0
+        sign: int = 1
+
+    def forward(self, view):
+        return {"constant": Loss(0 * view.weak.bottleneck.sum() + self.settings.sign * self.settings.value)}

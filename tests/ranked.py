@@ -1,6 +1,6 @@
 """Runs several training commands in one launch, since starting processes takes longer than tiny runs do.
 
-Each rank records its weights and gradients after every step, and how each command ended.
+Each rank records its weights, gradients and optimiser's rates after every step, and how each command ended.
 """
 
 import json
@@ -10,30 +10,39 @@ from pathlib import Path
 from safetensors.torch import save_file
 
 from perception.cli.train import main
+from perception.data import survey
 from perception.ranks import launched
 from perception.training.trainer import Trainer
 
 
 def run_commands(commands, folder):
-    rank, apply = launched().index, Trainer.apply
+    rank, train_step = launched().index, Trainer.train_step
     for name, flags in commands.items():
 
-        def recording(trainer, in_stage, scalars, name=name):
-            apply(trainer, in_stage, scalars)
+        def recording(trainer, data, name=name):
+            train_step(trainer, data)
             named = dict(trainer.objective.named_parameters())
             named |= {f"{key}.grad": w.grad for key, w in named.items() if w.grad is not None}
             named |= {key: value for key, value in trainer.objective.named_buffers() if "teacher" in key}
-            stage = "self_training" if "distillation" in trainer.stage.weights else "warm_up"
-            save_file({key: x.contiguous() for key, x in named.items()}, folder / f"{name}-{stage}-{rank}.safetensors")
+            path = folder / f"{name}-{trainer.stage_name}-{rank}.safetensors"
+            save_file({key: x.contiguous() for key, x in named.items()}, path)
+            with (folder / f"{name}-{rank}.rates").open("a") as file:
+                print(*(group["lr"] for group in trainer.optimisers.network.param_groups), file=file)
 
-        Trainer.apply = recording
+        Trainer.train_step = recording
         try:
             main(flags)
         except SystemExit as stop:
             (folder / f"{name}-{rank}.error").write_text(str(stop.code))
         finally:
-            Trainer.apply = apply
+            Trainer.train_step = train_step
+
+
+def recording_survey(*arguments, look=survey.survey):
+    Path(sys.argv[2], f"{launched().index}.surveyed").touch()
+    return look(*arguments)
 
 
 if __name__ == "__main__":
+    survey.survey = recording_survey
     run_commands(json.loads(sys.argv[1]), Path(sys.argv[2]))

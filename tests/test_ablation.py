@@ -12,7 +12,7 @@ from perception.ablation.study import load_study
 from perception.ablation.summary import table
 from perception.cli import ablate, eval_seg
 from perception.ranks import Ranks
-from perception.training.loop import train
+from perception.training.run import train
 
 VALIDATION = {"name": "world", "world": {"frames": 3, "looks": ["fog"], "seed": 2}}
 ADAPTATION = ["sfm", "confusion", "adversary", "pseudo_labels", "restyled_labels", "consistency", "distillation"]

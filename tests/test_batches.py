@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from perception.config.run import Domain
 from perception.data import augment
 from perception.data.batches import Examples
-from perception.data.sampling import Split, batch_draws, draw
+from perception.data.sampling import BatchShard, batch_draws, draw
 from perception.data.streams import Stream
 from perception_datasets.camera import Camera
 from perception_datasets.reader import Reader
@@ -47,8 +47,8 @@ def test_seeds_streams_and_epochs_are_shuffled_apart():
 @given(seeds, st.integers(1, 3), st.integers(1, 3), st.integers(0, 5), st.integers(0, 50))
 def test_ranks_and_parts_cut_one_batch_between_them(seed, parts, ranks, spare, step):
     batch, steps = parts * ranks + spare, range(step, step + 1)
-    whole = list(batch_draws(seed, "a", 7, batch, range(step + 1), Split()))[-1]
-    cuts = [cut for r in range(ranks) for cut in batch_draws(seed, "a", 7, batch, steps, Split(parts, r, ranks))]
+    whole = list(batch_draws(seed, "a", 7, batch, range(step + 1), BatchShard()))[-1]
+    cuts = [cut for r in range(ranks) for cut in batch_draws(seed, "a", 7, batch, steps, BatchShard(parts, r, ranks))]
     assert all(cuts) and sorted(entry for cut in cuts for entry in cut) == sorted(whole)
 
 

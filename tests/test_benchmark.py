@@ -1,17 +1,24 @@
 """The benchmark's workloads run, at a small size. Nothing here is a test of speed."""
 
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
 import pytest
 import timm
 
+from perception.benchmark import loading, workloads
 from perception.benchmark import measure as timing
-from perception.benchmark import workloads
 
 
-@pytest.mark.parametrize("name", ["sfm_step", "sfm_step_default", "sfm_loss", "coast_sampled_2", "joint_inference"])
+@pytest.mark.parametrize(
+    "name", ["sfm_step", "sfm_step_default", "sfm_loss", "coast_sampled_2", "joint_inference", "pack_loading"]
+)
 def test_each_kind_of_work_is_timed_in_turns_with_its_yardstick(name, monkeypatch, tmp_path):
     create = timm.create_model
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(timm, "create_model", lambda _name, **options: create("test_resnet", **options))
+    monkeypatch.setattr(loading, "FULL", (64, 32))
     for constant, small in (("BATCH", 1), ("SFM_SIZE", (64, 64)), ("COAST_SIZE", (64, 64))):
         monkeypatch.setattr(workloads, constant, small)
     clock = iter([6, 2, 40, 4, 12, 3])  # work, yardstick, work, ...
@@ -22,4 +29,20 @@ def test_each_kind_of_work_is_timed_in_turns_with_its_yardstick(name, monkeypatc
 
     monkeypatch.setattr(timing, "_seconds", seconds)
     figures = timing.measure(name, repeats=3)
-    assert (figures["lowest"], figures["ratio"], figures["highest"]) == (3, 4, 10) and figures["peak_gb"] > 0.1
+    assert (figures["lowest"], figures["ratio"], figures["highest"]) == (3, 4, 10)
+
+
+def test_indexing_lists_every_file():
+    assert len(loading.indexing(30)()) == 30
+
+
+def test_peak_memory_is_the_works_and_not_the_yardsticks(monkeypatch):
+    def filling(gigabytes):
+        return lambda: lambda: np.ones(int(gigabytes * 1e9), np.uint8)
+
+    def peak(work, yardstick):
+        monkeypatch.setitem(timing.BENCHMARKS, "filling", timing.Benchmark(filling(work), filling(yardstick), 1))
+        with ProcessPoolExecutor(1, get_context("fork")) as child:
+            return child.submit(timing.measure, "filling").result()["peak_gb"]
+
+    assert peak(0.3, 0.1) - peak(0.1, 0.6) == pytest.approx(0.2, abs=0.03)

@@ -54,7 +54,7 @@ def test_a_file_saved_on_windows_reads_the_same(encoding, tmp_path):
         ("base: demo\ntargets: {fog: {btach: 2}}", "targets.fog.btach: no such setting"),
         ("base: demo\ntargets: {fog: {crop: [512, 64]}}", "targets.fog: crop .* does not fit"),
         ("base: demo\nstages: {warm_up: {weights: {sfm: .nan}}}", "warm_up.weights.sfm: .* finite"),
-        ("base: demo\nstages: {warm_up: {clip_norm: -1}}", "clip_norm must be positive"),
+        ("base: demo\nstages: {warm_up: {clip_norm: -1}}", "clip_norm: .* greater than 0"),
         ("base: demo\ncoast: {class_weights: {sky: -1}}", "class_weights.sky: .* greater than or equal to 0"),
         ("base: demo\nuse_targets: [rain]", "use_targets names"),
         ("base: demo\nseed: 1\nseed: 2", "`seed` appears twice"),
@@ -77,6 +77,6 @@ def test_the_name_datasets_is_left_to_hugging_face():
 
 
 def test_the_readers_need_neither_torch_nor_the_network():
-    code = "import sys, perception_datasets.catalogue, perception_datasets.world; print(*sys.modules)"
+    code = "import sys, perception_datasets.catalogue as c; list(map(c.reader_class, c.READERS)); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "perception_datasets.public.kitti" in loaded and not {"torch", "perception"} & set(loaded)

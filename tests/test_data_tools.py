@@ -13,9 +13,9 @@ from PIL import Image
 
 from perception.cli import check_data, pack
 from perception.config.load import load_config
-from perception.data.batches import batches
-from perception.data.sampling import Split
+from perception.data.batches import load_steps
 from perception.data.streams import open_streams
+from perception.ranks import Ranks
 from perception_datasets.errors import InputError
 from tests import trees
 from tests.trees import DATE, TEST_DRIVE, TRAIN_DRIVES, kitti_lines, save
@@ -46,10 +46,8 @@ def config(data, tmp_path):
 
 
 def first_batches(config):
-    return {
-        stream.name: list(batches(stream, stream.offers, 0, range(3), Split(), 0, torch.device("cpu")))
-        for stream in open_streams(config)
-    }
+    steps = load_steps({stream: stream.offers for stream in open_streams(config)}, config, range(3), Ranks())
+    return [{stream.name: batch for stream, batch in batches.items()} for (batches,) in steps]
 
 
 def test_training_from_packs_alone_gives_the_same_batches(config, data, tmp_path, capsys):
@@ -61,7 +59,7 @@ def test_training_from_packs_alone_gives_the_same_batches(config, data, tmp_path
     shutil.rmtree(data)
     torch.testing.assert_close(first_batches(load_config(config, {"packs": str(packs)})), expected, rtol=0, atol=0)
     for name, truths in (("virtual.stills", {"labels", "depth"}), ("kitti.video", set()), ("city.stills", set())):
-        with h5py.File(packs / f"{name}.h5") as file:
+        with h5py.File(packs / f"{name}.h5", locking=False) as file:
             assert set(file) & {"labels", "depth"} == truths
 
 
@@ -120,7 +118,7 @@ def test_check_data_counts_sound_data(config, tmp_path, capsys):
     assert re.search(r"kitti\.video +kitti_raw +12 +6 +0 +0 +77\.3\n", output)
     assert re.search(r"sky +25\.0 +25\.0\n", output)
     assert "No faults found." in output
-    assert Image.open(tmp_path / "new/sheet.png").size == (1600, 6 * 286)
+    assert Image.open(tmp_path / "new/sheet.png").size == (3 * 480, 2 * 18 + 6 * (18 + 320))
 
 
 def test_check_data_reports_every_fault_at_once(config, data, tmp_path, capsys):

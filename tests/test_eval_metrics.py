@@ -5,10 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perception.evaluation.depth import PROTOCOLS, WHOLE_IMAGE, blend_flipped, errors, image_errors, summary
+from perception.evaluation.depth import DEPTH_PROTOCOLS, WHOLE_IMAGE, blend_flipped, errors
 from perception.evaluation.segmentation import class_iou, confusion, conversion
 from perception_datasets.classes import IGNORE, class_set
 from perception_datasets.errors import InputError
+
+
+def summary(images):
+    return WHOLE_IMAGE.summarise(dict(enumerate(images)))._asdict()
 
 
 def flat(metres, shape=(4, 6)):
@@ -22,15 +26,15 @@ def test_the_seven_errors_of_a_known_case():
 
 
 def test_half_the_depth_is_wrong_unscaled_and_right_median_scaled():
-    scores = summary([image_errors(flat(20), flat(10), WHOLE_IMAGE, "x")])
+    scores = summary([WHOLE_IMAGE.compare(flat(20), flat(10), "x")])
     assert scores["unscaled"]["abs_rel"] == 0.5
     assert scores["median_scaled"]["abs_rel"] == 0
     assert scores["scale_ratio"] == {"median": 2, "std": 0}
 
 
 def test_images_weigh_the_same_whatever_their_pixel_count():
-    small = image_errors(flat(10, (1, 1)), flat(10, (1, 1)), WHOLE_IMAGE, "x")
-    scores = summary([small, image_errors(flat(30), flat(10), WHOLE_IMAGE, "y")])
+    small = WHOLE_IMAGE.compare(flat(10, (1, 1)), flat(10, (1, 1)), "x")
+    scores = summary([small, WHOLE_IMAGE.compare(flat(30), flat(10), "y")])
     assert scores["unscaled"]["abs_rel"] == pytest.approx(1 / 3)
     assert scores["scale_ratio"] == {"median": 2, "std": 0.5}
 
@@ -38,7 +42,7 @@ def test_images_weigh_the_same_whatever_their_pixel_count():
 @given(st.floats(1e-3, 1e3), st.integers(0, 99))
 def test_median_scaled_errors_ignore_the_unit(unit, seed):
     truth, depth = np.random.default_rng(seed).uniform(1, 100, (2, 8, 8))
-    first, second = (image_errors(truth, depth * k, WHOLE_IMAGE, "x") for k in (1, unit))
+    first, second = (WHOLE_IMAGE.compare(truth, depth * k, "x") for k in (1, unit))
     assert second.median_scaled == pytest.approx(first.median_scaled)
 
 
@@ -54,21 +58,21 @@ def test_median_scaled_errors_ignore_the_unit(unit, seed):
 def test_crops(name, shape, window):
     expected = np.zeros(shape, bool)
     expected[window] = True
-    assert np.array_equal(PROTOCOLS[name].scored(flat(10, shape)), expected)
+    assert np.array_equal(DEPTH_PROTOCOLS[name].scored(flat(10, shape)), expected)
 
 
 def test_caps():
     truth = np.array([[0, 49, 50, 79, 80, 85, np.inf]], np.float32)
-    improved = PROTOCOLS["eigen-improved"]
+    improved = DEPTH_PROTOCOLS["eigen-improved"]
     assert truth[WHOLE_IMAGE.scored(truth)].tolist() == [49, 50, 79]
     assert truth[improved.scored(truth)].tolist() == [49, 50, 79, 80, 85]
     assert truth[improved.capped(50).scored(truth)].tolist() == [49]
-    assert image_errors(flat(40), flat(200), WHOLE_IMAGE.capped(50), "x").unscaled["abs_rel"] == 0.25
+    assert WHOLE_IMAGE.capped(50).compare(flat(40), flat(200), "x").unscaled["abs_rel"] == 0.25
 
 
 def test_an_image_without_scored_pixels_is_an_error():
     with pytest.raises(InputError, match="frame 7 has no true depth"):
-        image_errors(flat(np.inf), flat(10), WHOLE_IMAGE, "frame 7")
+        WHOLE_IMAGE.compare(flat(np.inf), flat(10), "frame 7")
 
 
 def test_flip_blend_takes_each_border_from_one_view():

@@ -116,15 +116,15 @@ def test_several_depth_sets_are_averaged(run, scores):
 def test_which_kitti_frames_are_scored(run, protocol, split, expected):
     config = runs.run_config(run)
     config.targets["kitti"].val_depth.root = "elsewhere"
-    chosen, rule = depth_benchmark(config, protocol, split)
-    assert (rule.name, chosen.spec.name, chosen.spec.split) == expected
+    chosen = depth_benchmark(config, protocol, split)
+    assert (chosen.protocol.name, chosen.spec.name, chosen.spec.split) == expected
     assert (chosen.spec.root, chosen.size) == ("elsewhere", tuple(SIZE))
 
 
 def test_kitti_means_the_eigen_split_for_a_run_without_a_list(run):
     config = runs.run_config(run)
     config.targets["kitti"].val_depth = None
-    chosen, _ = depth_benchmark(config, None, None)
+    chosen = depth_benchmark(config, None, None)
     assert (chosen.spec.split, chosen.size) == ("eigen", tuple(SIZE))
 
 
@@ -178,7 +178,7 @@ def test_own_heads(run, scores):
 
 def test_the_mtda_protocol_has_its_own_size_and_tables(run, scores):
     flags = ["--checkpoint", run, "--targets", "kitti", "--protocol", "mtda"]
-    assert label_protocol("mtda", class_set("19")).size == (1024, 512)
+    assert label_protocol(class_set("19"), "mtda").size == (1024, 512)
     coarse = scores(eval_seg, *flags, "--classes", 7)["protocol"]
     assert (coarse["name"], coarse["classes"], coarse["size"]) == ("mtda", "7-mtda", [640, 320])
 

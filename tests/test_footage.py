@@ -12,19 +12,26 @@ import yaml
 from PIL import Image
 
 from perception.cli import check_data, eval_depth, eval_seg, pack, train
-from perception.config.load import differences, load_config, to_yaml
+from perception.config.load import differences, load_config, load_settings, to_yaml
 from perception.data.batches import Examples
 from perception.data.streams import open_streams
+from perception.data.survey import load_surveyed_config
 from perception.inference.destination import Destination
+from perception.inference.predictor import Predictor
+from perception_datasets import World
+from perception_datasets.camera.remapping import distort
+from perception_datasets.camera.spec import CameraSpec
 from perception_datasets.classes import OwnClass, class_set
+from perception_datasets.custom.clips import Clip
 from perception_datasets.custom.footage import Footage, Photos
 from perception_datasets.custom.labelled import Labelled
-from perception_datasets.custom.preprocessing import Mask, Optics, Rig
+from perception_datasets.custom.preprocessing import Mask, Preprocessor
 from perception_datasets.errors import InputError
-from perception_datasets.spec import Dataset
+from perception_datasets.spec import DatasetSpec
+from perception_datasets.world import open_world
 from tests.filming import FOV, SIZE, drive, view, write_frames, write_image, write_video
 
-RIG = Rig(Optics(fov=FOV))
+RIG = Preprocessor(CameraSpec(fov=FOV))
 CAMERA = {"fov": FOV, "mount_height": 1.3}
 TWO = class_set([OwnClass("road"), OwnClass("sky")])
 
@@ -98,9 +105,9 @@ def test_photos_of_any_shape_are_cropped_with_their_camera(tmp_path):
 
 
 def test_distortion_is_undone(tmp_path):
-    optics = Optics(fx=95, width=160, height=96, distortion=(0.3, 0, 0, 0, 0))
-    write_image(tmp_path / "photos/a.png", bent := optics.lens(SIZE).distort(straight := view(0)))
-    reader = Photos(tmp_path / "photos", Rig(optics), SIZE, tmp_path / "cache")
+    optics = CameraSpec(fx=95, width=160, height=96, distortion=(0.3, 0, 0, 0, 0))
+    write_image(tmp_path / "photos/a.png", bent := distort(optics.resolve(SIZE), straight := view(0)))
+    reader = Photos(tmp_path / "photos", Preprocessor(optics), SIZE, tmp_path / "cache")
     shown = reader.visible(0)
     assert shown[48, 80] and not shown[0, 0]
     assert abs(reader.image(0) / 1 - straight)[shown].mean() < abs(bent / 1 - straight)[shown].mean() / 3
@@ -117,8 +124,8 @@ def test_the_mask_moves_with_the_pixels_and_survives_packing(tmp_path):
     day = {"footage": "frames", "camera": CAMERA, "mask": mask, "size": SIZE, "crop": [96, 80], "jitter": 0}
     path = config_file(tmp_path, {"day": day}, sources={"world": None})
     pack.main(["--config", str(path), "--packs", str(tmp_path / "packs")])
-    packed = load_config(path, {"packs": str(tmp_path / "packs")})
-    for stream in open_streams(load_config(path)) + open_streams(packed):
+    packed = load_surveyed_config(path, {"packs": str(tmp_path / "packs")})
+    for stream in open_streams(load_surveyed_config(path)) + open_streams(packed):
         for seed in range(6):
             example = Examples(stream, frozenset())[0, (seed,)]
             assert ((example["image"][0] > 0.15) == example["visible"]).float().mean() > 0.98
@@ -126,14 +133,14 @@ def test_the_mask_moves_with_the_pixels_and_survives_packing(tmp_path):
     with pytest.raises(InputError, match=r"stale: .*mask"):
         open_streams(packed)
     (tmp_path / "frames/bonnet.png").unlink()
-    bare, _ = open_streams(load_config(path, {"targets.day.mask": None}))
+    bare, _ = open_streams(load_surveyed_config(path, {"targets.day.mask": None}))
     assert "visible" not in Examples(bare, frozenset())[0, (0,)]
 
 
 def labelled(folder, mask, table=None, classes=TWO):
     write_image(folder / "images/a b/1.5.JPG", view(0, (6, 2)))
     write_image(folder / "masks/a b/1.5.png", mask)
-    return Labelled(folder, table, classes, Rig()).labels(0)[0, ::2].tolist()
+    return Labelled(folder, table, classes, Preprocessor()).labels(0)[0, ::2].tolist()
 
 
 def test_label_ids_and_colours(tmp_path):
@@ -149,7 +156,7 @@ def test_label_ids_and_colours(tmp_path):
         labelled(tmp_path, colours)
     cv2.imwrite(str(tmp_path / "masks/a b/1.5.png"), np.ones((1, 3, 3), np.uint16))
     with pytest.raises(InputError, match="16 bits"):
-        Labelled(tmp_path, None, TWO, Rig()).labels(0)
+        Labelled(tmp_path, None, TWO, Preprocessor()).labels(0)
 
 
 def test_own_classes_cover_built_in_ones():
@@ -164,13 +171,15 @@ def test_own_classes_cover_built_in_ones():
 def test_kittis_camera_gives_street_minis_settings_and_the_control_differs_only_in_weights(tmp_path):
     write_frames(tmp_path / "frames", [np.zeros((375, 1242, 3), np.uint8)])
     targets = {"day": {"footage": "frames", "camera": {"fov": 81.4, "mount_height": 1.65}}}
-    config = load_config(config_file(tmp_path, targets))
+    config = load_surveyed_config(config_file(tmp_path, targets))
     world, day = config.sources["world"], config.targets["day"]
     assert (world.size, world.crop, world.scale) == ((640, 192), (256, 176), (0.92, 1.1))
-    assert (day.size, day.crop) == ((576, 176), (224, 176)) and config.stages == load_config("street-mini").stages
-    control = load_config(config_file(tmp_path, targets, base="footage-source-only"))
+    assert (day.size, day.crop) == ((576, 176), (224, 176)) and config.stages == load_surveyed_config(
+        "street-mini"
+    ).stages
+    control = load_surveyed_config(config_file(tmp_path, targets, base="footage-source-only"))
     assert all(".weights." in key for key in differences(config, control))
-    assert control.stages == load_config("street-mini-source-only").stages
+    assert control.stages == load_surveyed_config("street-mini-source-only").stages
 
 
 def test_each_distinct_camera_gets_a_world_and_the_saved_config_needs_no_file(tmp_path, monkeypatch):
@@ -180,13 +189,13 @@ def test_each_distinct_camera_gets_a_world_and_the_saved_config_needs_no_file(tm
     low = {"photos": "..\\mes vide\u0301os\\a\\b", "camera": {"file": "c.yaml", "mount_height": 0.5}}
     targets = {"day": {"photos": "a", "camera": CAMERA}, "dusk": {"photos": "a", "camera": CAMERA}, "low": low}
     monkeypatch.chdir(tmp_path)
-    config = load_config(config_file(Path("mes vidéos"), targets), {"sources.world.stills.world.frames": 10})
+    config = load_surveyed_config(config_file(Path("mes vidéos"), targets), {"sources.world.stills.world.frames": 10})
     worlds = {name: source.stills.world for name, source in config.sources.items()}
     assert {name: (w.frames, w.mount_height, w.camera.cx) for name, w in worlds.items()} == {
         "world_day": (5, 1.3, 79.5),
         "world_low": (5, 0.5, 70),
     }
-    assert config.targets["low"].camera.lens((320, 192)).distortion[0] == -0.1
+    assert config.targets["low"].camera.resolve((320, 192)).distortion[0] == -0.1
     assert config.targets["low"].stills.root == str(folder / "a/b")
     assert not any(stage.weights.get("sfm") for stage in config.stages.values())
     shutil.rmtree(folder)
@@ -214,7 +223,7 @@ def test_each_distinct_camera_gets_a_world_and_the_saved_config_needs_no_file(tm
 def test_a_bad_target_is_refused_by_field(changes, message, tmp_path):
     write_frames(tmp_path / "frames", drive(1)), (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match=message):
-        load_config(config_file(tmp_path, {"day": {"footage": "frames", "camera": CAMERA} | changes}))
+        load_surveyed_config(config_file(tmp_path, {"day": {"footage": "frames", "camera": CAMERA} | changes}))
 
 
 @pytest.mark.parametrize(
@@ -234,7 +243,7 @@ def test_a_bad_target_is_refused_by_field(changes, message, tmp_path):
 def test_a_bad_file_is_refused(text, message, tmp_path):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
-        load_config(tmp_path / "mine.yaml")
+        load_surveyed_config(tmp_path / "mine.yaml")
 
 
 def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
@@ -260,11 +269,11 @@ def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
         classes={"ground": "flat", "sky": None, "walker": ["person"], "cone": {"colour": [255, 128, 0]}},
         model={"encoder": {"name": "test_vit", "weights": "random"}, "pyramid": {"width": 16}},
         sfm={"pose_encoder": "test_resnet", "pose_weights": "random"},
-        stages={stage: {"steps": 1} for stage in load_config("street-mini").stages},
+        stages={stage: {"steps": 1} for stage in load_surveyed_config("street-mini").stages},
     )
-    config = load_config(path)
+    config = load_surveyed_config(path)
     assert config.source_labels.class_weights == {
-        "walker": load_config("street-mini").source_labels.class_weights["human"]
+        "walker": load_surveyed_config("street-mini").source_labels.class_weights["human"]
     }
     check_data.main(["--config", str(path), "--sheet", str(tmp_path / "sheet.png")])
     assert "day 1.mp4: 3 triplets from 5 frames" in capsys.readouterr().out
@@ -278,9 +287,12 @@ def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
     day = json.loads(scores.read_text())["targets"]["day"]
     assert list(day["iou"]) == ["ground", "sky", "walker", "cone"] and day["images"] == 2
     eval_depth.main(["--checkpoint", str(run), "--json", str(scores)])
-    assert json.loads(scores.read_text())["unscaled"]["abs_rel"] > 0
+    world = open_world(World(frames=1), (96, 64), False, TWO, tmp_path / "cache")
+    truth, depth = world.depth(0), Predictor.load(run)(world.image(0), world.camera(0)).depth.clip(max=80)
+    abs_rel = abs(depth / truth - 1)[truth < 80].mean()
+    assert json.loads(scores.read_text())["unscaled"]["abs_rel"] == pytest.approx(abs_rel, rel=1e-4)
 
-    config.targets["day"].stills = Dataset("photos", root=str(tmp_path / "scored/images"))
+    config.targets["day"].stills = DatasetSpec("photos", root=str(tmp_path / "scored/images"))
     with pytest.raises(InputError, match=r"trains on 2 image\(s\) that day.val_labels scores"):
         open_streams(config)
 
@@ -289,8 +301,38 @@ def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
 def test_the_world_is_rendered_at_the_tilt_that_the_footage_shows(tmp_path, degrees, given):
     write_video(tmp_path / "a.mp4", [view(0.3 * k, tilt=np.radians(degrees)) for k in range(14)])
     targets = {"day": {"footage": "a.mp4", "camera": CAMERA | given, "size": list(SIZE)}}
-    world = load_config(config_file(tmp_path, targets)).sources["world"].stills.world
+    world = load_surveyed_config(config_file(tmp_path, targets)).sources["world"].stills.world
     assert world.tilt == pytest.approx(given.get("tilt", degrees), abs=1)
+
+
+def test_loading_settings_opens_no_footage_and_a_survey_is_made_once(tmp_path, monkeypatch, capsys):
+    path = config_file(tmp_path, {"day": {"footage": "a.mp4", "camera": CAMERA}})
+    assert load_settings(path)["targets"]["day"]["video"]["root"] == str(tmp_path / "a.mp4")  # which does not exist
+    assert list(tmp_path.iterdir()) == [path]
+
+    def printed():
+        train.main(["--config", str(path), "--print_config"])
+        return yaml.safe_load(capsys.readouterr().out)["targets"]["day"]
+
+    write_video(tmp_path / "a.mp4", [view(0.3 * k, tilt=np.radians(6)) for k in range(14)])
+    day = printed()
+    assert day["camera"]["tilt"] == pytest.approx(6, abs=1.5) and day["size"] == [560, 336]
+    with monkeypatch.context() as patch:
+        patch.setattr(Clip, "frames", None)
+        assert printed() == day
+    write_video(tmp_path / "a.mp4", [view(0.3 * k, tilt=np.radians(-4)) for k in range(14)])
+    assert printed()["camera"]["tilt"] == pytest.approx(-4, abs=1.5)
+
+
+def test_the_cameras_mount_travels_with_the_frames_into_a_pack(tmp_path):
+    write_frames(tmp_path / "frames", drive(4))
+    day = {"footage": "frames", "camera": CAMERA | {"tilt": 2}}
+    path = config_file(tmp_path, {"day": day}, sources={"world": None})
+    pack.main(["--config", str(path), "--packs", str(tmp_path / "packs")])
+    for packs in (None, str(tmp_path / "packs")):
+        for stream in open_streams(load_surveyed_config(path, {"packs": packs})):
+            camera = stream.reader.sample(0, {"camera"}, stream.settings.size).flipped().camera
+            assert (camera.mount_height, camera.tilt) == (1.3, 2)
 
 
 def test_predictions_and_masks_are_never_footage_and_a_corrected_prediction_is_kept(tmp_path):
@@ -304,7 +346,7 @@ def test_predictions_and_masks_are_never_footage_and_a_corrected_prediction_is_k
     for part in ("images", "masks"):
         write_image(tmp_path / "set" / part / "a.png", view(0))
     with pytest.raises(InputError, match="labelled folder"):
-        Photos(tmp_path / "set", Rig(), SIZE, tmp_path / "cache")
+        Photos(tmp_path / "set", Preprocessor(), SIZE, tmp_path / "cache")
 
 
 def test_a_copy_of_a_scored_image_is_neither_trained_on_nor_packed(tmp_path):
@@ -317,6 +359,6 @@ def test_a_copy_of_a_scored_image_is_neither_trained_on_nor_packed(tmp_path):
         tmp_path, targets, sources={"world": None, "own": {"stills": {"name": "labelled", "root": "taught"}}}
     )
     with pytest.raises(InputError, match=r"that 2024\.val_labels scores"):
-        open_streams(load_config(file, {"targets.2024.batch": 2}))
+        open_streams(load_surveyed_config(file, {"targets.2024.batch": 2}))
     with pytest.raises(SystemExit, match="scores"):
         pack.main(["--config", str(file), "--packs", str(tmp_path / "packs")])

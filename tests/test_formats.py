@@ -10,7 +10,7 @@ import pytest
 
 from perception import Predictor, runs
 from perception.cli import report, train
-from perception.report.log import read_log
+from perception.runs.metrics import read_log
 from perception_datasets.classes import class_set
 from perception_datasets.spec import World
 from perception_datasets.storage.pack import PackReader
@@ -64,7 +64,7 @@ def test_a_stopped_run_resumes_to_where_its_own_release_took_it(tmp_path):
         assert (ours[key] - theirs[key]).norm() < 0.05 * (start[key] - theirs[key]).norm()
         assert ours[f"{key}:step"] == theirs[f"{key}:step"] == 3
 
-    ours, theirs = (read_log(Path(x) / "tensorboard", 5)["loss_source_labels"]["virtual"] for x in (run, "finished"))
+    ours, theirs = (read_log(Path(x), 5)["loss_source_labels"]["virtual"] for x in (run, "finished"))
     assert ours.steps.tolist() == [1, 2, 3, 4, 5]
     np.testing.assert_allclose(ours.values, theirs.values, rtol=1e-3)
 

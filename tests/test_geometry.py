@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -37,7 +39,19 @@ def warp(image, depth, motion, cameras):
 def test_resizing_and_flipping_move_the_camera():
     half = CITYSCAPES.resized((1024, 512))
     assert (half.fx, half.cx) == pytest.approx((1131.26, 548.24))
-    assert vars(CITYSCAPES.flipped()) == pytest.approx(vars(CITYSCAPES) | {"cx": 950.02})
+    assert CITYSCAPES.flipped() == replace(CITYSCAPES, cx=pytest.approx(950.02))
+
+
+@given(seeds)
+def test_a_pixel_keeps_its_ray_and_the_camera_its_mount_through_a_crop_and_a_flip(seed):
+    rng = np.random.default_rng(seed)
+    distortion = tuple(rng.uniform(-1, 1, 5) * (0.1, 0.01, 0.01, 0.01, 0))
+    camera = Camera(40, 42, 19, 14, 40, 30, distortion, mount_height=1.2, tilt=3)
+    left, top = rng.integers(10, size=2).tolist()
+    moved = camera.cropped(left, top, (30, 20)).flipped()
+    expected = camera.rays()[top : top + 20, left : left + 30][:, ::-1] * (-1, 1, 1)
+    np.testing.assert_allclose(moved.rays(), expected, atol=1e-5)
+    assert (moved.resized((60, 40)).mount_height, moved.undistorted().tilt) == (1.2, 3)
 
 
 def test_an_impossible_camera_is_refused_by_field():

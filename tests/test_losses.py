@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from kornia.filters import box_blur
+from kornia.losses import inverse_depth_smoothness_loss
 
 from perception.geometry.warping import Reprojection, pose_matrix, resize
 from perception.losses.depth import depth_error, depth_weights, slope_error
@@ -98,6 +99,13 @@ def test_smoothness_ignores_scale_and_forgives_edges():
     assert smoothness(7 * (1 + step), edged).item() == pytest.approx(2 / 9 / math.e)
 
 
+def test_smoothness_equals_kornias_on_the_normalised_inverse_depth():
+    depth, image = 1 + torch.rand(2, 1, 8, 12), torch.rand(2, 3, 8, 12)
+    expected = inverse_depth_smoothness_loss(1 / depth / (1 / depth).mean((2, 3), keepdim=True), image)
+    torch.testing.assert_close(smoothness(depth, image), expected)
+    torch.testing.assert_close(smoothness(depth, image, torch.ones(2, 1, 8, 12, dtype=torch.bool)), expected)
+
+
 def test_depth_beyond_the_cut_only_has_to_be_far():
     truth = torch.tensor([20, 0, 100, math.inf, math.inf])
     predicted = torch.tensor([10.0, 10, 90, 200, 40])
@@ -138,7 +146,7 @@ def test_what_a_mask_hides_changes_neither_the_sfm_loss_nor_its_gradient():
     visible = (torch.arange(16) < 11)[:, None].expand(1, 1, 16, 24)
 
     def loss(frame, *neighbours):
-        value = sfm_loss([depth], frame, neighbours, poses, CAMERA, 0, visible)
+        value = sfm_loss([without_scale_gradient(depth, visible)], frame, neighbours, poses, CAMERA, 0.1, visible)
         return value, torch.autograd.grad(value, depth)[0]
 
     value, gradient = loss(*images)

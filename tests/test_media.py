@@ -3,6 +3,7 @@
 import json
 import struct
 import zlib
+from dataclasses import replace
 from fractions import Fraction
 
 import cv2
@@ -10,8 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from perception_datasets.camera import Camera
-from perception_datasets.camera.calibration import Lens, read_calibration
+from perception_datasets.camera import Camera, remapping
+from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.errors import InputError
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import photo_size, read_photo
@@ -19,9 +20,10 @@ from perception_datasets.io.video import video_frames, video_rate
 from tests.filming import drive, view, write_image, write_video
 
 CAMERA = Camera(150.0, 152.0, 161.0, 118.0, 320, 240)
-BARREL = Lens(CAMERA, (-0.2, 0.05, 0.002, -0.001, 0.0))
-RATIONAL = Lens(CAMERA, (0.3, 0.02, 0.001, 0.002, 0.001, 0.5, 0.05, 0.002))
-FISHEYE = Lens(CAMERA, (0.05, -0.01, 0.002, 0.0), fisheye=True)
+INTRINSICS = {name: getattr(CAMERA, name) for name in ("fx", "fy", "cx", "cy", "width", "height")}
+BARREL = replace(CAMERA, distortion=(-0.2, 0.05, 0.002, -0.001, 0.0))
+RATIONAL = replace(CAMERA, distortion=(0.3, 0.02, 0.001, 0.002, 0.001, 0.5, 0.05, 0.002))
+FISHEYE = replace(CAMERA, distortion=(0.05, -0.01, 0.002, 0.0), fisheye=True)
 
 
 def gap(first, second):
@@ -130,7 +132,7 @@ distortion_coefficients:\n  rows: 1\n  data: {list(lens.distortion)}\n"""
     ],
 )
 def test_an_impossible_calibration_is_refused_by_field(changes, message, tmp_path):
-    (tmp_path / "c.json").write_text(json.dumps(vars(CAMERA) | changes))
+    (tmp_path / "c.json").write_text(json.dumps(INTRINSICS | changes))
     with pytest.raises(InputError, match=message):
         read_calibration(tmp_path / "c.json")
 
@@ -139,17 +141,31 @@ def test_an_impossible_calibration_is_refused_by_field(changes, message, tmp_pat
 def test_the_lens_agrees_with_opencv(lens):
     model, matrix, k = cv2.fisheye if lens.fisheye else cv2, CAMERA.matrix().astype(float), np.array(lens.distortion)
     pixels = np.stack(np.meshgrid(np.arange(320), np.arange(240)), -1, dtype=np.float32)
-    covered = lens.covered()
+    covered = remapping.covered(lens)
     assert 0.3 < covered.mean() < 0.99
     rays = lens.rays()[covered].astype(float)[::50, None]
     projected = model.projectPoints(rays, np.zeros(3), np.zeros(3), matrix, k)[0][:, 0]
     assert np.abs(projected - pixels[covered][::50]).max() < 0.01
     theirs = model.initUndistortRectifyMap(matrix, k, np.eye(3), matrix, CAMERA.size, cv2.CV_32FC1)
-    assert np.abs(lens.undistort(pixels) - np.dstack(theirs)).max() < 0.05
-    assert np.abs(lens.distort(lens.undistort(pixels)) - pixels)[covered].max() < 0.6
+    assert np.abs(remapping.undistort(lens, pixels) - np.dstack(theirs)).max() < 0.05
+    assert np.abs(remapping.distort(lens, remapping.undistort(lens, pixels)) - pixels)[covered].max() < 0.6
 
 
 def test_a_lens_follows_a_resize_but_not_a_crop():
-    assert BARREL.resized((160, 120)) == Lens(Camera(75, 76, 80.25, 58.75, 160, 120), BARREL.distortion)
+    assert BARREL.at_resolution((160, 120)) == Camera(75, 76, 80.25, 58.75, 160, 120, BARREL.distortion)
     with pytest.raises(InputError, match="320x180 is another shape"):
-        BARREL.resized((320, 180))
+        BARREL.at_resolution((320, 180))
+
+
+def test_a_wide_barrel_lens_is_inverted_out_to_its_corners():
+    camera = Camera(70, 70, 95.5, 53.5, 192, 108, (-0.3, 0.1, 0, 0, 0))
+    x, y, _ = camera.rays()[0, 0].astype(float)
+    gain = 1 - 0.3 * (x * x + y * y) + 0.1 * (x * x + y * y) ** 2
+    assert (70 * x * gain, 70 * y * gain) == pytest.approx((-95.5, -53.5), abs=1e-3)
+
+
+def test_nothing_is_seen_past_the_fold_of_a_calibration():
+    camera = Camera(60, 60, 95.5, 53.5, 192, 108, (-0.2, 0, 0, 0, 0))  # r - 0.2 r^3 peaks at r = 1.29
+    radius = np.hypot(*np.moveaxis(camera.undistorted().rays()[..., :2], -1, 0))
+    assert remapping.filled(camera)[radius < 1.28].all() and not remapping.filled(camera)[radius > 1.3].any()
+    assert np.hypot(*camera.rays()[0, 0, :2]) == pytest.approx(1.29, abs=0.01)

@@ -5,7 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import av
@@ -19,16 +19,16 @@ from perception import Predictor, runs
 from perception.cli import predict
 from perception.config.load import load_config, to_yaml
 from perception.geometry.warping import resize
+from perception.inference.distortion import through_lens
 from perception.inference.formats import kitti_depth, write_cloud
-from perception.inference.views import through_lens
 from perception.models.network import Network
 from perception_datasets.camera import Camera
-from perception_datasets.camera.calibration import Lens
+from perception_datasets.camera.remapping import covered
 from perception_datasets.errors import InputError
 from perception_datasets.io.video import video_frames, video_rate
 
 MODEL = {"encoder": {"name": "test_resnet", "weights": "random"}, "pyramid": {"width": 16}}
-BARREL = Lens(Camera.from_fov(70, (192, 128)), (-0.25, 0.08, 0, 0))
+BARREL = replace(Camera.from_fov(70, (192, 128)), distortion=(-0.25, 0.08, 0, 0))
 
 
 def make_run(folder, model=(), **changes):
@@ -148,6 +148,14 @@ def test_an_assumed_focal_length_is_stated_once_and_is_the_one_used(run, model, 
     assert np.array_equal(np.load(tmp_path / "out/b_depth.npy"), assumed.depth)
 
 
+def test_a_calibration_of_another_shape_is_refused_even_without_distortion(run, model, tmp_path):
+    (path := tmp_path / "camera.json").write_text(json.dumps(asdict(Camera.from_fov(60, (80, 120)))))
+    with pytest.raises(InputError, match="another shape"):
+        model(pixels(), path)
+    with pytest.raises(SystemExit, match="1 of 1 files failed"):
+        command(run, photo(tmp_path / "x.png"), tmp_path / "out", "--camera", path)
+
+
 def test_a_run_on_footage_assumes_its_camera_and_names_its_own_classes(tmp_path, capsys):
     footage = {"video": {"name": "footage", "root": "gone.mp4"}}
     targets = {
@@ -160,25 +168,25 @@ def test_a_run_on_footage_assumes_its_camera_and_names_its_own_classes(tmp_path,
     assert [row["name"] for row in json.loads((tmp_path / "out/classes.json").read_bytes())] == ["chaussée", "other"]
     model = Predictor.load(run)
     assert [model.input_size((120, 80), Camera.from_fov(fov, (120, 80))) for fov in (95, 45)] == [(96, 64), (144, 96)]
-    assert "canonical" in model.assumed_lens((80, 120))[1]
+    assert "canonical" in model.assumed_camera((80, 120))[1]
 
 
 def test_maps_come_back_on_the_lenss_own_pixels_rim_included():
     def directions(image, camera):
         return {
-            "x": torch.from_numpy(Lens(camera).rays()[None, None, ..., 0]),
+            "x": torch.from_numpy(camera.rays()[None, None, ..., 0]),
             "red": torch.tensor(image[None, None, ..., 0]).float(),
         }
 
     image = pixels((192, 128))
     maps, seen = through_lens(directions, image, BARREL, (96, 64))
-    assert seen.all() and BARREL.covered().mean() < 0.9
+    assert seen.all() and covered(BARREL).mean() < 0.9
     assert np.allclose(maps["x"][0, 0], BARREL.rays()[..., 0], atol=4e-3)
     assert abs(maps["red"][0, 0].numpy() - image[..., 0]).mean() < 1
 
 
 def test_the_rim_that_no_view_reaches_is_marked(model):
-    found = model(pixels(), Lens(Camera(40, 40, 59.5, 39.5, 120, 80), (0, 0, 0, 0), fisheye=True))
+    found = model(pixels(), Camera(40, 40, 59.5, 39.5, 120, 80, (0, 0, 0, 0), fisheye=True))
     assert (found.labels[0, 0], found.confidence[0, 0], found.depth[0, 0]) == (255, 0, 0)
     assert (found.depth[20:60, 35:85] > 0).all()
 
@@ -191,13 +199,13 @@ def test_a_pixel_becomes_its_point():
     depth, labels = np.zeros((700, 800), np.float32), np.full((700, 800), 3, np.uint8)
     depth[400, 320] = 10  # in the second band
     image, file = pixels((800, 700)), io.BytesIO()
-    write_cloud(file, image, depth, labels, Lens(Camera(100, 100, 300, 400, 800, 700)))
+    write_cloud(file, image, depth, labels, Camera(100, 100, 300, 400, 800, 700))
     assert read_cloud(file.getvalue()).tolist() == [(2, 0, 10, *image[400, 320], 3)]
 
 
 def test_a_photos_files_hold_its_prediction(run, model, tmp_path):
     calibration = tmp_path / "camera.json"
-    calibration.write_text(json.dumps(asdict(BARREL.camera) | {"distortion": [*BARREL.distortion, 0]}))
+    calibration.write_text(json.dumps(asdict(BARREL) | {"distortion": [*BARREL.distortion, 0]}))
     command(run, photo(tmp_path / "x.1.png"), out := tmp_path / "out", "--camera", calibration, "--ply")
     expected = model(pixels(), calibration)
     assert expected.lens.distorts

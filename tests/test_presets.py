@@ -2,12 +2,15 @@
 
 import json
 
+import numpy as np
 import pytest
 import timm
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from perception import Predictor
 from perception.cli import eval_depth, eval_seg, train
 from perception.config.load import load_config, preset_names
+from perception.data.entries import DatasetEntry
 from tests import trees
 
 # The footage presets need a user's targets, which test_footage.py gives them.
@@ -43,6 +46,19 @@ def shrunk(config):
     return small | {f"stages.{stage}.steps": 1 for stage in config.stages}
 
 
+def abs_rel_by_hand(run, target):
+    """Of the run's own predictions, with none of the evaluation code."""
+    model, errors = Predictor.load(run), []
+    reader = DatasetEntry(model.config, target, "val_depth").open()
+    window = np.s_[26:63, 4:123] if "kitti" in target else np.s_[:, :]  # the Garg crop of 128x64
+    for index in range(len(reader)):
+        depth = model(reader.image(index), reader.camera(index), size=(128, 64)).depth[window].clip(max=80)
+        truth = reader.depth(index)[window]
+        known = (truth > 0) & (truth < 80)
+        errors.append(abs(depth[known] / truth[known] - 1).mean())
+    return np.mean(errors)
+
+
 @pytest.mark.parametrize(("preset", "choices"), CASES, ids=[" ".join([preset, *choices]) for preset, choices in CASES])
 def test_preset(preset, choices, data, tmp_path):
     config, run = load_config(preset, choices), tmp_path / "run"
@@ -59,4 +75,7 @@ def test_preset(preset, choices, data, tmp_path):
         assert list(json.loads((tmp_path / "scores.json").read_text())["targets"]) == list(config.targets)
     if config.model.depth:
         eval_depth.main(scoring)
-        assert json.loads((tmp_path / "scores.json").read_text())["unscaled"]["abs_rel"] > 0
+        report = json.loads((tmp_path / "scores.json").read_text())
+        name = next(name for name, target in config.targets.items() if target.val_depth)
+        scored = report.get("sets", {name: report})[name]
+        assert scored["unscaled"]["abs_rel"] == pytest.approx(abs_rel_by_hand(run, name), rel=1e-4)

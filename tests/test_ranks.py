@@ -2,14 +2,15 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from perception import runs
 from perception.cli.train import main
 from tests import trees
+from tests.filming import FOV, drive, write_video
 from tests.launching import NOISY, ROOT, free_port, launch, same_tensors
 from tests.ranked import run_commands
 
@@ -23,6 +24,8 @@ STILL = [
 HALVES = ["--accumulate", "2", "--sources.world.batch", "4", "--targets.dusk.batch", "4", "--targets.fog.batch", "5"]
 SILENT = ["--stages.warm_up.weights", "{silent: 1, confusion: 0, adversary: 0}", "--stop_after", "2"]
 HALVES += ["--stages.warm_up.weights.sfm", "0", "--stages.self_training.weights.sfm", "0"]
+MIST = "{stills: {name: world, world: {frames: 3, looks: [fog], seed: 2}}, size: [64, 64], batch: 4}"
+RECOMPUTED = ["--targets.mist", MIST, "--coast.partners", "all"]
 DROP = ["--stages.self_training", "{decay: none, drops: [2]}"]
 
 
@@ -39,17 +42,22 @@ def two(tiny, tmp_path_factory):
     broken.write_bytes(broken.read_bytes()[:60])
     camvid = f"{{stills: {{name: camvid, root: {folder / 'camvid'}}}, size: [64, 64], batch: 2}}"
     poison = ["--extra_terms", "[tests.faulty:Poison]", "--stages.self_training.weights.poison", "1"]
+    write_video(folder / "clip.mp4", drive(12))
+    clip = {"footage": "clip.mp4", "camera": {"fov": FOV, "mount_height": 1.3}, "size": [160, 96]}
+    settings = {"base": "footage", "cache_dir": str(folder), "targets": {"day": clip}}
+    (folder / "clip.yaml").write_text(json.dumps(settings))
     commands = {
         "whole": command(tiny, folder / "whole", *NOISY, *DROP),
         "first": command(tiny, folder / "resumed", *NOISY, *DROP, "--stop_after", "2"),
         "second": ["--out", str(folder / "resumed"), "--resume", "--stop_after", "3"],
         "third": ["--out", str(folder / "resumed"), "--resume"],
         "still": command(tiny, folder / "still", *STILL),
-        "halves": command(tiny, folder / "halves", *STILL, *HALVES),
+        "halves": command(tiny, folder / "halves", *STILL, *HALVES, *RECOMPUTED),
         "half-done": command(tiny, folder / "half-done", "--stop_after", "3"),
         "poisoned": command(tiny, folder / "poisoned", *poison),
         "unreadable": command(tiny, folder / "unreadable", "--targets.camvid", camvid, "--stages.warm_up.steps", "20"),
         "silent": command(tiny, folder / "silent", "--extra_terms", "[tests.faulty:Silent]", *SILENT),
+        "surveyed": ["--config", str(folder / "clip.yaml"), "--print_config"],
         "taken": command(tiny, folder / "whole"),
         "sync": command(tiny, folder / "sync", *(w for s in STAGES for w in (f"--stages.{s}.batch_norm", "sync"))),
     }
@@ -79,8 +87,8 @@ def test_ranks_hold_the_same_weights_and_teacher(two, moment):
 # Rounding depends on the batch size and tips SfM's minimum at a few pixels, so the strict case leaves SfM out.
 @pytest.mark.parametrize(
     ("name", "flags", "tolerance"),
-    [("still", STILL, 2e-2), ("halves", STILL + HALVES, 1e-3)],
-    ids=["all", "accumulated"],
+    [("still", STILL, 2e-2), ("halves", STILL + HALVES + RECOMPUTED, 1e-3)],
+    ids=["all", "accumulated and recomputed"],
 )
 def test_two_ranks_give_the_gradient_of_one_on_the_joined_batch(two, tiny, tmp_path, name, flags, tolerance):
     run_commands({name: command(tiny, tmp_path / "run", *flags)}, tmp_path)
@@ -101,9 +109,10 @@ def test_two_ranks_end_with_a_report(two):
     assert "2 \N{MULTIPLICATION SIGN} cpu" in (two / "resumed" / runs.REPORT).read_text()
 
 
-def test_the_rate_drops_at_the_same_step_on_two_ranks(two):
-    rates = EventAccumulator(str(two / "whole/tensorboard")).Reload().Scalars("rate/encoder")
-    assert [event.value for event in rates[2:]] == pytest.approx([1e-4, 1e-4, 1e-5])
+@pytest.mark.parametrize("rank", [0, 1])
+def test_each_ranks_optimiser_drops_its_rates_at_the_same_step(two, rank):
+    encoder, decoders = np.loadtxt(two / f"whole-{rank}.rates")[2:].T
+    assert encoder == pytest.approx([1e-4, 1e-4, 1e-5]) and decoders == pytest.approx([1e-3, 1e-3, 1e-4])
 
 
 def test_one_process_continues_the_run_of_two_and_says_so(two, capsys):
@@ -120,6 +129,10 @@ def test_a_non_finite_loss_on_one_rank_stops_both(two):
 
 def test_an_unreadable_image_is_named_and_stops_both(two):
     assert sorted((two / "camvid/train").iterdir())[0].name in error_on_both(two, "unreadable")
+
+
+def test_only_the_first_rank_looks_at_the_footage(two):
+    assert [path.name for path in two.glob("*.surveyed")] == ["0.surveyed"]
 
 
 def test_refusals_reach_both_ranks(two):

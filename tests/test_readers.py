@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from perception_datasets.catalogue import READERS, open_dataset
+from perception_datasets.catalogue import READERS, open_dataset, reader_class
 from perception_datasets.classes import IGNORE, class_set
 from perception_datasets.errors import InputError
-from perception_datasets.spec import Dataset
+from perception_datasets.spec import DatasetSpec
 from tests import trees
 from tests.trees import FRAMES, METRES, PARTS, SIZE, paint, save
 
-LABELLED = [name for name, reader in READERS.items() if "labels" in reader.holds]
+LABELLED = [name for name in READERS if "labels" in reader_class(name).holds]
 
 
 def opened(root, name, split=None, classes="7", video=False):
     return open_dataset(
-        Dataset(name, split),
+        DatasetSpec(name, split),
         data_root=root,
         cache_dir=root / "cache",
         classes=class_set(classes),
@@ -137,7 +137,7 @@ def test_cityscapes_needs_only_images_and_labels(own):
 
 @pytest.mark.parametrize("name", ["bdd100k", "cityscapes", "idd", "kitti_semantics", "mapillary"])
 def test_withheld_labels_are_refused(pristine, name):
-    reader = opened(pristine, name, READERS[name].splits[-1])
+    reader = opened(pristine, name, reader_class(name).splits[-1])
     assert "labels" not in reader.offers
     with pytest.raises(InputError, match="not public"):
         reader.labels(0)

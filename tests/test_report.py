@@ -16,9 +16,9 @@ from perception.cli import eval_depth, eval_seg, report, train
 from perception.config.load import load_config
 from perception.inference.predictor import Prediction, Predictor
 from perception.report.health import signals
-from perception.report.log import Curve, read_log
 from perception.report.probe import Frame, Probe
 from perception.report.scores import score_run
+from perception.runs.metrics import Curve, append_entry, log_entry, read_log, rewind
 from perception_datasets.classes import class_set
 from tests.filming import FOV, drive, write_video
 from tests.launching import same_tensors
@@ -99,7 +99,9 @@ def test_scores_are_those_of_the_evaluation_commands(folder, run, tmp_path):
         figures.append((labels["mean_miou"], depth["unscaled"]["rmse"]))
     (old_miou, old_rmse), (miou, rmse) = figures
     text = Page(run / runs.REPORT).text
-    assert f"3 images {miou:.1f} {old_miou:.1f}" in text and f"{rmse:.3f} {old_rmse:.3f}" in text
+    assert (
+        f"3 images, protocol full-resolution {miou:.1f} {old_miou:.1f}" in text and f"{rmse:.3f} {old_rmse:.3f}" in text
+    )
     assert "sampled" not in text.replace("partners: sampled", "")  # the page quotes the config
 
 
@@ -110,7 +112,7 @@ def test_a_missing_validation_set_costs_one_line(run):
 def test_out_of_time_both_networks_are_scored_on_the_same_sample(run):
     network = Predictor.load(run)
     (depth,) = score_run(network.config, {"before": network, "after": network}, seconds=0).depth
-    assert (depth.images, depth.total) == (1, 3) and depth.values["before"] == depth.values["after"]
+    assert (depth.images, depth.total) == (1, 3) and depth.scores["before"] == depth.scores["after"]
 
 
 def test_a_stopped_run_without_log_or_frames_is_reported_too(folder, tmp_path):
@@ -155,6 +157,18 @@ def test_a_failing_report_loses_nothing(run, tmp_path, capsys):
 
 
 def test_the_log_forgets_what_a_killed_launch_wrote_after_its_checkpoint(tmp_path):
+    for step, value in enumerate([1.0, np.nan, 3.0, 4.0], start=1):
+        append_entry(tmp_path, log_entry(step, {"loss/a": value}))
+    with (tmp_path / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 5, "lo')
+    rewind(tmp_path, 2)
+    append_entry(tmp_path, log_entry(3, {"loss/a": 13.0}))
+    assert "NaN" not in (tmp_path / "metrics.jsonl").read_text()
+    np.testing.assert_array_equal(read_log(tmp_path, 9)["loss"]["a"], [[1, 2, 3], [1, np.nan, 13]])
+
+
+def test_so_does_a_log_that_is_only_in_tensorboard(tmp_path):
+    (tmp_path / "tensorboard").mkdir()
     for launch, steps in enumerate([(1, 2, 3, 4, 5), (3, 5, 6, 7)]):
         with SummaryWriter(tmp_path / "new", purge_step=steps[0]) as writer:
             for step in steps:
@@ -162,9 +176,9 @@ def test_the_log_forgets_what_a_killed_launch_wrote_after_its_checkpoint(tmp_pat
                 writer.add_image("picture", torch.rand(3, 32, 32), step)
         (file,) = (tmp_path / "new").iterdir()
         cut_short = struct.pack("<QI", 50, 0) + b"half"
-        (tmp_path / f"events.out.tfevents.{9 - launch}").write_bytes(file.read_bytes() + cut_short)
+        (tmp_path / f"tensorboard/events.out.tfevents.{launch}").write_bytes(file.read_bytes() + cut_short)
         file.unlink()
-    steps, values = read_log(tmp_path, last=6)["loss"]["a"]
+    steps, values = read_log(tmp_path, 6)["loss"]["a"]
     assert (steps.tolist(), values.tolist()) == ([1, 2, 3, 5, 6], [1, 2, 13, 15, 16])
 
 

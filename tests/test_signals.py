@@ -9,7 +9,8 @@ import pytest
 
 from perception import runs
 from perception.cli.train import main
-from perception.training.interruption import INTERRUPTED
+from perception.training.hooks.signals import INTERRUPTED
+from perception_datasets.io.atomic import PARTIAL_FILES
 from tests.launching import launch, same_tensors, start
 
 ENDLESS = ["--stages.self_training.steps", "100000", "--save_every", "1"]
@@ -44,21 +45,25 @@ def assert_resumes_like_an_unbroken_run(tiny, run, flags):
 
 def test_kills_at_random_moments_lose_no_checkpoint(tiny, tmp_path):
     run, rng, steps, in_saves = tmp_path / "run", random.Random(0), [0], 0
-    partial = run / f".{runs.CHECKPOINT}.partial"
+
+    def is_saving():
+        return any(run.glob(PARTIAL_FILES))
+
     for kill in range(int(os.environ.get("KILLS", 2))):
         saved = saved_again(run)
         process = start("experiments/train_joint.py", "--config", tiny, "--out", run, "--resume", *ENDLESS)
         wait_for(saved, process)
         time.sleep(rng.uniform(0, 0.6))
         if kill % 2 == 0:
-            wait_for(partial.exists, process)
+            wait_for(is_saving, process)
         process.kill()
         process.communicate()
-        in_saves += partial.exists()
+        in_saves += is_saving()
         steps.append(step_of(run))
         assert steps[-1] > steps[-2]
     print(f"\n{len(steps) - 1} kills, {in_saves} inside a save, at steps {steps[1:]}")
     assert_resumes_like_an_unbroken_run(tiny, run, ENDLESS)
+    assert not is_saving()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

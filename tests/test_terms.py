@@ -7,15 +7,15 @@ import pytest
 import torch
 
 from perception.config.load import load_config
-from perception.config.run import Stage
-from perception.data.batches import batches
-from perception.data.sampling import Split
+from perception.config.run import Rates, Stage
+from perception.data.batches import load_steps
 from perception.data.streams import open_streams
 from perception.models.style import moments
 from perception.ranks import Ranks
 from perception.training.build import build_accelerator, build_objective
+from perception.training.hooks.inspection import Inspection
 from perception.training.terms import coast
-from perception.training.trainer import Trainer
+from perception.training.trainer import Hook, Trainer
 from perception_datasets.classes import IGNORE
 from perception_datasets.errors import InputError
 
@@ -26,20 +26,23 @@ THIRD = {"stills": {"name": "world", "world": {"frames": 3, "looks": ["fog"], "s
 class Bench:
     """A trainer for one stage of the tiny config, and one step's batches."""
 
-    def __init__(self, tiny, weights, overrides=None, **stage):
+    def __init__(self, tiny, weights, overrides=None, hooks=(), **stage):
         self.stage = Stage(10, weights, **stage)
         config, ranks = replace(load_config(tiny, overrides), stages={"only": self.stage}), Ranks()
         self.objective = build_objective(config, open_streams(config), ranks)
-        self.trainer = Trainer(build_accelerator(config, ranks), self.objective, ranks, 0)
-        self.trainer.enter(self.stage)
-        self.batches = {
-            stream: next(batches(stream, needs, 0, range(1), Split(), 0, ranks.device))
-            for stream, needs in self.objective.needs(self.stage).items()
-        }
+        self.trainer = Trainer(config, self.objective, build_accelerator(config, ranks), ranks, hooks)
+        self.trainer.begin_stage("only")
+        (self.batches,) = next(load_steps(self.objective.needs(self.stage), config, range(1), ranks))
 
-    def backward(self, step=4, only=None):
-        chosen = {stream: batch for stream, batch in self.batches.items() if only in (None, stream.domain)}
-        return self.trainer.backward(step, step, [chosen])
+    def backward(self, micro_batches=None):
+        """The losses and metrics of step 4, as the log names them."""
+        self.trainer.step = 4
+        result = self.trainer.forward_backward(micro_batches or [self.batches])
+        losses = {f"loss_{tag}": value for tag, value in result.losses.items()}
+        return losses | {str(tag): value for tag, value in result.metrics.items()}
+
+    def step(self):
+        self.trainer.train_step(iter([[self.batches]]))
 
     def gradients(self, prefix):
         named = self.objective.named_parameters()
@@ -128,9 +131,9 @@ def test_rectification_weighs_each_pixel(tiny, monkeypatch):
 def test_the_teacher_is_frozen_between_refreshes(tiny):
     bench, fresh = Bench(tiny, {"pseudo_labels": 1}, {"coast.refresh_every": 3}), []
     teacher, network = bench.objective.terms["pseudo_labels"].teacher, bench.objective.network
-    for step in range(5):
+    for _ in range(5):
         before = network.head("fog")[-1].bias.clone()
-        bench.trainer.apply(step, bench.backward(step))
+        bench.step()
         fresh.append(torch.equal(teacher.head("fog")[-1].bias, before))
     assert fresh == [True, False, False, True, False] and not teacher.training
 
@@ -171,7 +174,7 @@ def test_uneven_accumulation_gives_the_gradient_of_the_whole_batch(tiny):
     bench = Bench(tiny, {"source_depth": 1}, batch_norm="frozen")
     bench.backward()
     whole, ((stream, batch),) = bench.gradients("network"), bench.batches.items()
-    bench.trainer.backward(4, 4, [{stream: {key: x[rows] for key, x in batch.items()}} for rows in ([0], [1, 2])])
+    bench.backward([{stream: {key: x[rows] for key, x in batch.items()}} for rows in ([0], [1, 2])])
     assert (bench.gradients("network") - whole).norm() < 1e-3 * whole.norm()
 
 
@@ -200,15 +203,17 @@ def test_frozen_batch_norm_stays_as_it_was(tiny, policy):
     bench = Bench(tiny, {"source_labels": 1, "confusion": 1}, batch_norm=policy)
     norm = bench.objective.network.encoder.backbone.bn1
     before = {key: value.clone() for key, value in norm.state_dict().items()}
-    bench.trainer.apply(0, bench.backward())
+    bench.step()
     assert {torch.equal(value, before[key]) for key, value in norm.state_dict().items()} == {policy == "frozen"}
 
 
-def test_coasts_warm_up_leaves_the_agnostic_head_alone(tiny):
-    bench = Bench(tiny, {"source_labels": 1})
-    bench.stage.rates.agnostic_head = 0
+@pytest.mark.parametrize(
+    ("rate", "supervise", "heads"), [(0, None, set()), (1e-3, False, set()), (0, True, {"for_agnostic"})]
+)
+def test_a_stage_says_whether_the_source_teaches_the_agnostic_head(tiny, rate, supervise, heads):
+    bench = Bench(tiny, {"source_labels": 1}, rates=Rates(agnostic_head=rate), supervise_agnostic_head=supervise)
     bench.backward()
-    assert bench.reached() == TRUNK | {"for_dusk", "for_fog"}
+    assert bench.reached() == TRUNK | {"for_dusk", "for_fog"} | heads
 
 
 @pytest.mark.parametrize(
@@ -232,8 +237,8 @@ def test_recomputing_restyled_passes_changes_neither_gradients_nor_batch_norm(ti
     settings |= {"model.depth": None}  # ASPP has dropout, which must be replayed
 
     def step():
-        bench = Bench(tiny, dict.fromkeys(coast.Coast.losses, 1), settings)
-        bench.trainer.backward(4, 4, [bench.batches], inspect=True)
+        bench = Bench(tiny, dict.fromkeys(coast.Coast.losses, 1), settings, hooks=[Inspection(every=1)])
+        assert "pull_consistency/fog" in bench.backward()
         means = [x for name, x in bench.objective.network.named_buffers() if "running" in name]
         return bench.gradients("network"), torch.cat(means)
 
@@ -248,3 +253,73 @@ def test_the_teacher_alone_sees_the_zoomed_image(tiny):
         network.encoder.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[-1]))
     bench.backward()
     assert sizes == [64, 96]
+
+
+def test_the_equaliser_finds_the_source_loss_whatever_the_order_of_the_batches(tiny):
+    bench = Bench(tiny, {"source_depth": 2, "sfm": 1})
+    bench.backward()
+    expected = bench.gradients("network")
+    bench.backward([dict(reversed(bench.batches.items()))])
+    assert torch.equal(bench.gradients("network"), expected)
+
+
+def test_video_has_a_batch_of_its_own(tiny):
+    dusk = {"stills": THIRD["stills"], "batch": 2, "video_batch": 3}
+    bench = Bench(tiny, {"sfm": 1, "pseudo_labels": 1}, {"targets.dusk": dusk, "use_targets": ["dusk"]})
+    assert {stream.name: len(batch["image"]) for stream, batch in bench.batches.items()} == {"dusk": 2, "dusk.video": 3}
+
+
+@pytest.mark.parametrize("maps", ["softmax", "entropy"])
+def test_discriminators_see_probabilities_or_entropy_maps(tiny, maps):
+    bench, seen = Bench(tiny, {"adversary": 1}, {"adversary.maps": maps}), []
+    for head in bench.objective.network.heads.values():  # every pixel gets the probabilities 0.4, 0.1, ...
+        head[-1].weight.data.zero_()
+        head[-1].bias.data = torch.tensor([0.4] + [0.1] * 6).log()
+    bench.objective.terms["adversary"].discriminators[0].register_forward_pre_hook(lambda _, x: seen.append(x[0]))
+    bench.backward()
+    expected = 0.4 if maps == "softmax" else -0.4 * math.log(0.4) / math.log(7)
+    assert len(seen) == 3 and all(torch.allclose(x[:, 0], torch.tensor(expected)) for x in seen)
+
+
+def test_without_a_ramp_the_reversal_is_whole_from_the_start(tiny):
+    ramped, flat = (Bench(tiny, {"confusion": 1}, {"confusion.ramp": ramp}) for ramp in (1, None))
+    ramped.backward(), flat.backward()
+    assert flat.objective.terms["confusion"].reversal(0) == 1
+    torch.testing.assert_close(ramped.gradients("network"), math.tanh(0.2) * flat.gradients("network"))
+
+
+def test_clipping_limits_the_networks_step_and_not_the_terms(tiny):
+    def moved(clip_norm):
+        settings = {"optimiser": "sgd", "rates": Rates(1, 1), "weight_decay": 0, "clip_norm": clip_norm}
+        bench = Bench(tiny, {"source_labels": 1, "confusion": 1}, **settings)
+        before = [weight.clone() for weight in bench.objective.network.parameters()]
+        bench.step()
+        changes = [new - old for new, old in zip(bench.objective.network.parameters(), before, strict=True)]
+        return torch.nn.utils.get_total_norm(changes).item(), bench.gradients("terms")
+
+    (free, terms), (clipped, clipped_terms) = moved(None), moved(0.01)
+    assert free > 0.1 and clipped == pytest.approx(0.01, rel=1e-2) and torch.equal(terms, clipped_terms)
+    assert moved(10 * free)[0] == free
+
+
+def test_hooks_are_called_in_order_and_may_skip_the_update(tiny):
+    calls = []
+
+    class Recorder(Hook):
+        def before_forward(self, step):
+            calls.append("forward")
+
+        def before_backward(self, view):
+            calls.append((view.stream.name, *view.weighted_losses))
+
+        def before_update(self, trainer, result):
+            result.is_skipped = True
+
+        def after_step(self, trainer, result):
+            calls.append((trainer.step, *map(str, result.losses)))
+
+    bench = Bench(tiny, {"source_depth": 1}, hooks=[Recorder()])
+    before = [weight.clone() for weight in bench.objective.parameters()]
+    bench.step()
+    assert calls == ["forward", ("world", "source_depth"), (1, "source_depth/world")]
+    assert all(map(torch.equal, before, bench.objective.parameters()))

@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,14 +11,17 @@ from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from perception import runs
+from perception.cli import eval_depth, eval_seg
 from perception.cli.train import main
 from perception.config.run import Guards, Stage
 from perception.errors import TrainingError
 from perception.inference.predictor import Predictor
-from perception.training.guards import Watch
-from perception.training.monitor import Monitor
+from perception.training.hooks.guard import Guard
+from perception.training.hooks.logging import Logger
 from perception.training.optimisers import rate_factor
+from perception.training.view import Tag
 from perception_datasets.errors import InputError
+from perception_datasets.io import atomic
 from tests import trees
 from tests.launching import NOISY, same_tensors
 
@@ -31,6 +35,11 @@ def train(config, out, *flags):
 
 def step_of(run):
     return runs.load_tensors(run / runs.CHECKPOINT)[1]["step"]
+
+
+def logged(run):
+    entries = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [{tag: value for tag, value in entry.items() if not tag.startswith("time/")} for entry in entries]
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +62,8 @@ def test_a_run_records_every_loss_its_pictures_and_how_it_was_made(whole):
     assert {"world/predicted", "world/depth", "dusk.video/next_warped", "fog/rectification"} <= {
         *events.Tags()["images"]
     }
+    losses = [event.value for event in events.Scalars("loss_sfm/dusk.video")]
+    assert [entry["loss_sfm/dusk.video"] for entry in logged(whole)] == pytest.approx(losses) and len(losses) == 5
     (launch,) = json.loads((whole / "launches.json").read_text())
     assert launch["seed"] == 0 and launch["versions"]["torch"] == torch.__version__.split("+")[0]
 
@@ -64,12 +75,37 @@ def test_a_resumed_run_ends_bit_for_bit_like_an_unbroken_one(tiny, whole, stops,
         assert step_of(tmp_path) == stop
     main(["--out", str(tmp_path), "--resume", "--no_report", "--workers", "1" if stops == [3] else "0"])
     assert all(same_tensors(tmp_path, whole, file) for file in (runs.CHECKPOINT, runs.MODEL, runs.BEFORE))
+    assert logged(tmp_path) == logged(whole)
 
 
 def test_sgd_resumes_exactly_too(tiny, tmp_path):
     flags = ["--stages.warm_up.optimiser", "sgd", "--stages.self_training.optimiser", "sgd", "--accumulate", 2]
     train(tiny, tmp_path / "broken", *flags, "--stop_after", 3)
     assert same_tensors(train(tiny, tmp_path / "broken", *flags, "--resume"), train(tiny, tmp_path / "whole", *flags))
+
+
+def test_training_improves_labels_and_depth_on_unseen_streets(tiny, tmp_path):
+    unseen = {"name": "world", "world": {"frames": 8, "looks": ["clear"], "seed": 5}}
+    settings = {
+        "base": str(tiny),
+        "sources": {"world": {"stills": {"world": {"frames": 24}}, "crop": None, "scale": [1, 1], "batch": 4}},
+        "targets": {"dusk": None, "fog": {"size": [96, 64], "val_labels": unseen, "val_depth": unseen}},
+        "stages": {"warm_up": None, "self_training": None},
+    }
+    rates = {"encoder": 3e-3, "decoders": 1e-2}
+    settings["stages"]["source"] = {"steps": 60, "weights": {"source_labels": 1, "source_depth": 1}, "rates": rates}
+    (tmp_path / "run.yaml").write_text(json.dumps(settings))
+
+    def scores_after(steps):
+        run = train(tmp_path / "run.yaml", tmp_path / "run", "--resume", "--stop_after", steps)
+        for command, file in ((eval_seg, "labels.json"), (eval_depth, "depth.json")):
+            command.main(["--checkpoint", str(run), "--json", str(tmp_path / file)])
+        labels, depth = (json.loads((tmp_path / file).read_text()) for file in ("labels.json", "depth.json"))
+        return labels["mean_miou"], depth["unscaled"]["abs_rel"]
+
+    (untrained_miou, untrained_error), (miou, error) = scores_after(0), scores_after(60)
+    print(untrained_miou, untrained_error, miou, error)
+    assert miou > untrained_miou + 15 and error < 0.7 * untrained_error
 
 
 def test_another_seed_is_another_run(tiny, whole, tmp_path):
@@ -87,6 +123,22 @@ def test_rates_follow_the_optimiser_step():
     assert [rate_factor(dropping, step) for step in (0, 3, 19, 20)] == pytest.approx([0.25, 1, 1, 0.1])
     assert rate_factor(Stage(40, {"sfm": 1}), 20) == pytest.approx(0.5**0.9)
     assert rate_factor(Stage(40, {"sfm": 1}, decay="monodevs"), 40) == pytest.approx(0.464, abs=1e-3)
+
+
+def test_a_terms_own_settings_are_typed_saved_and_used(tiny, tmp_path):
+    flags = ["--extra_terms", "[tests.faulty:Constant]", "--stages.warm_up.weights.constant", 1, "--stop_after", 1]
+    run = train(tiny, tmp_path / "run", *flags, "--terms.constant.value", "2.5")
+    assert runs.run_config(run).terms == {"constant": {"value": 2.5, "sign": 1}}
+    assert logged(run)[0]["loss_constant/world"] == 2.5
+    for flag, value, message in (
+        ("--terms.constant.value", "high", "terms.constant.value: .* valid number"),
+        ("--terms.constant.vlaue", 1, "terms.constant.vlaue: no such setting"),
+        ("--terms.sfm.align", "false", "built-in term stand at the top"),
+    ):
+        with pytest.raises(SystemExit, match=message):
+            train(tiny, tmp_path / "other", *flags, flag, value)
+    with pytest.raises(SystemExit, match=r"terms\.constant\.value: 2\.5 -> 1\.0"):
+        train(tiny, run, *flags, "--resume")
 
 
 def test_a_new_run_never_overwrites_an_old_one(tiny, stopped):
@@ -142,24 +194,28 @@ def test_a_model_needs_only_its_config(whole, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-@pytest.mark.parametrize("log_too", [False, True])
-def test_a_full_disk_loses_no_checkpoint(stopped, whole, log_too):
-    (stopped / f".{runs.CHECKPOINT}.partial").symlink_to("/dev/full")
-    writer = Monitor.advance
+@pytest.mark.parametrize("file", [runs.CHECKPOINT, "metrics.jsonl", "tensorboard"])
+def test_a_full_disk_loses_no_checkpoint(stopped, whole, file):
+    after_step = Logger.after_step
 
-    def advance(monitor, *arguments):
-        if log_too:
-            (tracker,) = monitor.accelerator.trackers
+    def fill_the_disk(logger, trainer, result):
+        if file == "tensorboard":
+            (tracker,) = logger.accelerator.trackers
             tracker.writer.file_writer.event_writer._general_file_writer.filename = b"/dev/full"
-        writer(monitor, *arguments)
+        elif file == "metrics.jsonl":
+            logger.run = stopped.parent
+            (logger.run / file).symlink_to("/dev/full")
+        patch.setattr(atomic, "uuid4", lambda: SimpleNamespace(hex="full"))
+        if not (partial := stopped / ".full.partial").exists():
+            partial.symlink_to("/dev/full")
+        after_step(logger, trainer, result)
 
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="No space left"):
-        patch.setattr(Monitor, "advance", advance)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match=r"No space left.*--resume"):
+        patch.setattr(Logger, "after_step", fill_the_disk)
         main(["--out", str(stopped), "--resume"])
     assert step_of(stopped) == 3
-    (stopped / f".{runs.CHECKPOINT}.partial").unlink(missing_ok=True)  # makes room
     main(["--out", str(stopped), "--resume", "--no_report"])
-    assert same_tensors(stopped, whole)
+    assert same_tensors(stopped, whole) and logged(stopped) == logged(whole)
 
 
 def test_a_non_finite_step_leaves_the_network_as_it_was(tiny, tmp_path, monkeypatch, capsys):
@@ -195,11 +251,19 @@ def test_collapse_stops_the_run(tiny, tmp_path, flags, message):
 
 
 def test_absurd_poses_stop_the_run_only_if_they_last():
-    watch = Watch(Guards(patience=2))
+    guard, tag = Guard(Guards(patience=2), {}), Tag("metres_per_frame", "kitti.video")
     for step, metres in enumerate([1e6, 0.5, 1e6]):
-        watch.check_collapse(step, {"metres_per_frame/kitti.video": metres})
+        guard.check_collapse(step, {tag: metres})
     with pytest.raises(TrainingError, match=r"poses of kitti\.video"):
-        watch.check_collapse(3, {"metres_per_frame/kitti.video": 1e6})
+        guard.check_collapse(3, {tag: 1e6})
+
+
+def test_a_symptom_that_is_no_longer_measured_stops_holding_back_saves():
+    guard = Guard(Guards(), {})
+    guard.check_collapse(1, {Tag("metres_per_frame", "kitti.video"): 1e6})
+    assert not guard.is_healthy
+    guard.check_collapse(2, {Tag("depth_spread", "world"): 1.0})
+    assert guard.is_healthy
 
 
 def test_a_static_video_is_refused(tiny, tmp_path):

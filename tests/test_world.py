@@ -14,10 +14,12 @@ from scipy.ndimage import map_coordinates
 from perception_datasets.camera import Camera
 from perception_datasets.classes import class_set
 from perception_datasets.errors import InputError
+from perception_datasets.io.atomic import PARTIAL_FILES
 from perception_datasets.spec import World
 from perception_datasets.world import LOOKS, cache, open_world
 from perception_datasets.world.assets import people, vehicles
-from perception_datasets.world.assets.mesh import POSITION, SQUARE, Label, Material, assemble, box, panel, quads
+from perception_datasets.world.assets.mesh import POSITION, Label, Material
+from perception_datasets.world.assets.shapes import SQUARE, assemble, box, panel, quads
 from perception_datasets.world.assets.textures import texture
 from perception_datasets.world.rendering.looks import Weather
 from perception_datasets.world.rendering.raycast import Rays, cast
@@ -158,7 +160,7 @@ def test_the_camera_and_its_height_are_the_ones_asked_for(tmp_path):
     camera = Camera(700, 650, 300, 100, 640, 480)
     reader = open_world(World(frames=8, camera=camera, mount_height=2.5), (64, 48), False, SEVEN, tmp_path)
     small = reader.camera(0)
-    assert small == camera.resized((64, 48))
+    assert small == replace(camera.resized((64, 48)), mount_height=2.5, tilt=0)
     nearest_road = np.median([reader.depth(i)[-1, 30] for i in range(8)])
     assert nearest_road == pytest.approx(small.fy * 2.5 / (47 - small.cy), rel=0.04)
 
@@ -221,7 +223,7 @@ def test_two_jobs_can_render_one_world_at_once(tmp_path):
 
 def test_a_killed_job_leaves_no_world_and_no_worker(tmp_path):
     job = render_in_a_process(tmp_path, 5000)
-    while not any(path.stat().st_size for path in tmp_path.glob("*/partial")):
+    while not any(path.stat().st_size for path in tmp_path.glob(PARTIAL_FILES)):
         assert os.read(job.stderr.fileno(), 4096)
     job.kill()
     job.communicate()  # Returns only once the workers, which share the pipe, have gone too.
@@ -244,6 +246,8 @@ def test_a_reader_survives_pickling_and_forking(drives):
         (World(mount_height=165), "mount_height"),
         (World(mount_height=float("nan")), "mount_height"),
         (World(camera=Camera(0.58, 1.92, 0.5, 0.5, 640, 192)), "focal length"),
+        (World(camera=replace(CAMERA, tilt=60)), "tilt is 60"),
+        (World(camera=replace(CAMERA, distortion=(0.1, 0, 0, 0))), "pinhole"),
     ],
 )
 def test_impossible_settings_are_named(tmp_path, world, cause):

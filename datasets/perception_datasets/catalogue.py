@@ -2,48 +2,45 @@
 
 from pathlib import Path
 
-from perception_datasets.camera import Size
-from perception_datasets.classes import ClassSet
+from perception_datasets import CUSTOM, ClassSet, DatasetSpec, InputError, Reader, Size, World
 from perception_datasets.custom.footage import Footage, Photos
 from perception_datasets.custom.labelled import Labelled
-from perception_datasets.custom.preprocessing import Rig
-from perception_datasets.errors import InputError
-from perception_datasets.public.bdd100k import Bdd100k
-from perception_datasets.public.camvid import CamVid
-from perception_datasets.public.cityscapes import Cityscapes
-from perception_datasets.public.gta5 import Gta5
-from perception_datasets.public.idd import Idd
-from perception_datasets.public.kitti import KittiImproved, KittiRaw, KittiSemantics
+from perception_datasets.custom.preprocessing import Preprocessor
+from perception_datasets.plugins import import_subclass
 from perception_datasets.public.layout import LayoutReader, Request
-from perception_datasets.public.mapillary import Mapillary
-from perception_datasets.public.synthia import Synthia
-from perception_datasets.public.vkitti import VirtualKitti1, VirtualKitti2
-from perception_datasets.reader import Reader
-from perception_datasets.spec import OWN, Dataset, World
+from perception_datasets.world import open_world
 
-READERS: dict[str, type[LayoutReader]] = {
-    "bdd100k": Bdd100k,
-    "camvid": CamVid,
-    "cityscapes": Cityscapes,
-    "gta5": Gta5,
-    "idd": Idd,
-    "kitti_improved": KittiImproved,
-    "kitti_raw": KittiRaw,
-    "kitti_semantics": KittiSemantics,
-    "mapillary": Mapillary,
-    "synthia": Synthia,
-    "vkitti1": VirtualKitti1,
-    "vkitti2": VirtualKitti2,
+READERS = {
+    "bdd100k": "bdd100k:Bdd100k",
+    "camvid": "camvid:CamVid",
+    "cityscapes": "cityscapes:Cityscapes",
+    "gta5": "gta5:Gta5",
+    "idd": "idd:Idd",
+    "kitti_improved": "kitti:KittiImproved",
+    "kitti_raw": "kitti:KittiRaw",
+    "kitti_semantics": "kitti:KittiSemantics",
+    "mapillary": "mapillary:Mapillary",
+    "synthia": "synthia:Synthia",
+    "vkitti1": "vkitti:VirtualKitti1",
+    "vkitti2": "vkitti:VirtualKitti2",
 }
+"""The public datasets, each as its module in `public` and its class."""
 
 
-def dataset_root(spec: Dataset, data_root: Path) -> Path:
-    folder = "kitti_raw" if spec.name == "kitti_improved" else spec.name
+def reader_class(name: str) -> type[LayoutReader]:
+    if name not in READERS and ":" not in name:
+        names = [*READERS, "world", *CUSTOM]
+        raise InputError(f"There is no dataset {name!r}. Choose from {names}, or name your own as module:Class.")
+    return import_subclass(f"perception_datasets.public.{READERS[name]}" if name in READERS else name, LayoutReader)
+
+
+def dataset_root(spec: DatasetSpec, data_root: Path) -> Path:
+    folder = "kitti_raw" if spec.name == "kitti_improved" else spec.name.partition(":")[0]
     return data_root.expanduser() / Path(spec.root or folder).expanduser()
 
 
 def open_dataset(
-    spec: Dataset,
+    spec: DatasetSpec,
     *,
     data_root: Path,
     cache_dir: Path,
@@ -51,26 +48,23 @@ def open_dataset(
     size: Size,
     video: bool = False,
     download: bool = True,
-    rig: Rig | None = None,
+    preprocess: Preprocessor | None = None,
 ) -> Reader:
     """Lists the frames of `spec`; with `video`, those that have both neighbours in their own sequence.
 
     The virtual world is rendered, and footage and photos are decoded, at `size` into `cache_dir`. `download`
-    allows KITTI's published lists of frames to be fetched there. `rig` is the camera of a user's own files.
+    allows KITTI's published lists of frames to be fetched there. `preprocess` is for a user's own files.
     """
     data_root, cache_dir = data_root.expanduser(), cache_dir.expanduser()
+    root, preprocess = dataset_root(spec, data_root), preprocess or Preprocessor()
     if spec.name == "world":
-        from perception_datasets.world import open_world
-
         return open_world(spec.world or World(), size, video, classes, cache_dir)
-    if spec.name in OWN:
-        root, rig = dataset_root(spec, data_root), rig or Rig()
-        if spec.name == "footage":
-            return Footage(root, rig, size, cache_dir, video)
-        if video:
-            raise InputError(f"The {spec.name} folder {root} has no video. Use it as `stills`.")
-        return Photos(root, rig, size, cache_dir) if spec.name == "photos" else Labelled(root, spec.table, classes, rig)
-    if spec.name not in READERS:
-        raise InputError(f"There is no dataset {spec.name!r}. Choose from {[*READERS, 'world', *OWN]}.")
-    request = Request(dataset_root(spec, data_root), spec.split, classes, video, data_root, cache_dir, download)
-    return READERS[spec.name](request)
+    if spec.name == "footage":
+        return Footage(root, preprocess, size, cache_dir, video)
+    if spec.name in CUSTOM and video:
+        raise InputError(f"The {spec.name} folder {root} has no video. Use it as `stills`.")
+    if spec.name == "photos":
+        return Photos(root, preprocess, size, cache_dir)
+    if spec.name == "labelled":
+        return Labelled(root, spec.table, classes, preprocess)
+    return reader_class(spec.name)(Request(root, spec.split, classes, video, data_root, cache_dir, download))

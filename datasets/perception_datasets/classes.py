@@ -104,8 +104,11 @@ class ClassSet:
     def __len__(self) -> int:
         return len(self.names)
 
-    def table(self, dataset: str) -> NDArray[np.uint8]:
-        """The class index of each raw id of `dataset`, (256,); `IGNORE` where it has none."""
+    def table(self, dataset: str | Mapping[int, str]) -> NDArray[np.uint8]:
+        """The class index of each raw id of a built-in `dataset`, or of ids with their class names."""
+        if not isinstance(dataset, str):
+            ids = range(max(255, *dataset) + 1)
+            return np.array([self.index(dataset[raw]) if raw in dataset else IGNORE for raw in ids], np.uint8)
         if dataset not in self.meanings:
             usable = [name for name, other in _CLASS_SETS.items() if dataset in other.meanings]
             raise InputError(
@@ -117,6 +120,18 @@ class ClassSet:
             if name in self.names:
                 table[raw] = self.names.index(name)
         return table
+
+    def index(self, name: str) -> int:
+        """Of the class `name`, or of the one that covers that built-in class; `IGNORE` if none does."""
+        if name in self.names:
+            return self.names.index(name)
+        if name != "ignore" and name not in BUILT_IN_NAMES:
+            known = dict.fromkeys([*self.names, *BUILT_IN_NAMES, "ignore"])
+            raise InputError(f"There is no class {name!r}. Choose from {', '.join(known)}.")
+        indices = set(self.table("cityscapes")[list(built_in_ids(name))].tolist())
+        if len(indices) > 1:
+            raise InputError(f"Labels of {name!r} cannot give the class set {self.name!r}, which divides that class.")
+        return indices.pop() if indices else IGNORE
 
     def cityscapes_ids(self) -> NDArray[np.uint8]:
         """The Cityscapes label id of each class, (K,), as its test server expects them."""
@@ -155,6 +170,12 @@ _CLASS_SETS = {
 
 BUILT_IN_NAMES = tuple(_COARSE_COLOURS | _FINE_COLOURS)
 """What a class of one's own may cover: the names of the 7-class and the 19-class set."""
+
+
+def built_in_ids(name: str) -> set[int]:
+    """The Cityscapes label ids that make up one of `BUILT_IN_NAMES`."""
+    tables = (_CLASS_SETS[level].meanings["cityscapes"] for level in ("7", "19"))
+    return {raw for table in tables for raw, meaning in table.items() if meaning == name}
 
 
 @dataclass

@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perception_datasets.camera import Camera, Size
+from perception_datasets.errors import InputError
 from perception_datasets.sample import Field, Sample
+
+
+def evenly_spaced(length: int, count: int) -> list[int]:
+    """At most `count` indices from the first to the last, so that examples are not chosen for their looks."""
+    return np.linspace(0, length - 1, min(count, length)).round().astype(int).tolist()
 
 
 class Reader(ABC):
@@ -48,6 +54,10 @@ class Reader(ABC):
 
     def visible(self, index: int) -> NDArray[np.bool_]:
         raise NotImplementedError
+
+    def require(self, field: Field) -> None:
+        if field not in self.offers:
+            raise InputError(f"Scoring needs each frame's {field}, and {self.keys[0]} comes without.")
 
     def neighbour_keys(self, key: str) -> tuple[str, str]:
         """Names for the frames before and after. A reader whose triplets overlap gives their own keys."""

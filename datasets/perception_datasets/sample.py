@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from perception_datasets.camera import Camera, Size
+from perception_datasets.camera import NEAR_SHAPE, Camera, Size, same_shape, size_of
 
 Field = Literal["camera", "labels", "depth", "neighbours", "visible"]
 """What a dataset may offer besides the image."""
@@ -39,9 +39,11 @@ class Sample:
 
     @property
     def size(self) -> Size:
-        return self.image.shape[1], self.image.shape[0]
+        return size_of(self.image)
 
     def resized(self, size: Size) -> "Sample":
+        if all(size_of(x) == size for x in (self.image, self.labels, self.depth, *self.neighbours) if x is not None):
+            return self
         camera = self.camera and self.camera.resized(size)
         return self._mapped(lambda x: resize_image(x, size), lambda x: resize_map(x, size), camera)
 
@@ -49,6 +51,14 @@ class Sample:
         window = np.s_[top : top + size[1], left : left + size[0]]
         camera = self.camera and self.camera.cropped(left, top, size)
         return self._mapped(lambda x: x[window], lambda x: x[window], camera)
+
+    def fitted(self, size: Size) -> "Sample":
+        """At `size`, from its middle if its shape is far off: a portrait among landscapes is not squashed."""
+        if same_shape(self.size, size, NEAR_SHAPE):
+            return self.resized(size)
+        (width, height), aspect = self.size, size[0] / size[1]
+        window = max(min(width, round(height * aspect)), 1), max(min(height, round(width / aspect)), 1)
+        return self.cropped((width - window[0]) // 2, (height - window[1]) // 2, window).resized(size)
 
     def flipped(self) -> "Sample":
         return self._mapped(np.fliplr, np.fliplr, self.camera and self.camera.flipped())

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from perception_datasets.camera import Camera
+from perception_datasets.classes import OwnClass
 
-OWN = ("footage", "photos", "labelled")
+CUSTOM = ("footage", "photos", "labelled")
 """The readers of a user's own files."""
 
 
@@ -21,7 +22,7 @@ class World:
     fov: float = 81.4
     """Horizontal field of view in degrees."""
     camera: Camera | None = None
-    """Full intrinsics, used instead of `fov`."""
+    """A pinhole to use instead of `fov`; and instead of `mount_height` and `tilt`, where it has them."""
     mount_height: float = 1.65
     """Metres from the road to the camera."""
     tilt: float = 0.0
@@ -31,13 +32,13 @@ class World:
 
 
 @dataclass
-class Dataset:
+class DatasetSpec:
     name: str
-    """Which reader: `world`, `kitti_raw`, `kitti_semantics`, `camvid`, ..., or one of `OWN`."""
+    """Which reader: `world`, a public dataset such as `kitti_raw`, one of `CUSTOM`, or your own as `module:Class`."""
     split: str | None = None
     """A split of that dataset, or a file that lists frames."""
     root: str | None = None
-    """Its folder, relative to the data root unless absolute. By default a folder called `name`.
+    """Its folder, relative to the data root unless absolute. By default `name`, up to any colon.
 
     That of a user's own files is relative to the YAML file that names it.
     """
@@ -46,8 +47,18 @@ class Dataset:
     table: dict[str, str] | None = None
     """For `name: labelled`: the class, or `ignore`, of each id or colour. By default ids are class indices."""
 
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.name, self.split]))
+
+    def may_teach(self, own: OwnClass) -> bool:
+        """As far as can be told without opening it."""
+        if self.name == "labelled":
+            return not self.table or own.name in self.table.values()
+        return bool(own.covers) or ":" in self.name
+
     def __post_init__(self) -> None:
-        if self.name in OWN and (self.root is None or self.split is not None):
+        if self.name in CUSTOM and (self.root is None or self.split is not None):
             raise ValueError(f"`name: {self.name}` needs a `root`, and has no `split`")
         if self.table is not None and self.name != "labelled":
             raise ValueError("`table` belongs to `name: labelled`")

@@ -16,18 +16,18 @@ from perception.data.streams import open_streams
 from perception.ranks import Ranks
 from perception.training.build import build_objective
 from perception.training.checkpoints import Progress, save_checkpoint
-from perception.training.folder import MAY_CHANGE
-from perception.training.interruption import INTERRUPTED
-from perception.training.loop import train
+from perception.training.hooks.signals import INTERRUPTED
+from perception.training.launches import MAY_CHANGE
+from perception.training.run import train
 from perception.training.terms import BUILT_IN, weighted_terms
-from perception.training.terms.coast import Coast
+from perception_datasets.io.atomic import write_atomically
 
 
 def beginning(config: Config, stages: int) -> Config:
     """Its first stages, with the default settings for every term that those do not weigh."""
     config = replace(config, stages=dict(list(config.stages.items())[:stages]))
     blank, weighted = Config(config.sources, config.targets, stages=config.stages), weighted_terms(config)
-    unused = ["coast" if term is Coast else term.losses[0] for term in BUILT_IN if term not in weighted]
+    unused = [name for name, term in BUILT_IN.items() if term not in weighted]
     return replace(config, **{name: getattr(blank, name) for name in unused})
 
 
@@ -43,7 +43,7 @@ def trained(config: Config, out: Path, ranks: Ranks) -> Path:
     parent = None
     for stages in range(1, len(config.stages) + 1):
         if confusing and confusing[0] < stages <= confusing[-1]:
-            continue  # the reversal's ramp spans all these stages, so a part of them is no beginning of the whole
+            continue  # the reversal's ramp depends on the length of all these stages, so they train as one
         part = beginning(config, stages)
         run = out / folder_name(part)
         run.mkdir(parents=True, exist_ok=True)
@@ -65,5 +65,5 @@ def _branch(parent: Path, run: Path, config: Config, ranks: Ranks) -> None:
     tensors, notes = runs.load_tensors(parent / runs.CHECKPOINT)
     objective = build_objective(config, open_streams(config), ranks)
     objective.load_state_dict(tensors, strict=False)
-    runs.write_whole(run / runs.CONFIG, to_yaml(config).encode())
+    write_atomically(run / runs.CONFIG, to_yaml(config))
     save_checkpoint(run, objective, Progress(notes["step"], streaks=notes["streaks"], frames=notes["frames"]))

@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import PositiveInt, with_config
 
-from perception.config.checks import STRICT, validated
-from perception.config.load import data_root, load_config
+from perception.config.load import data_root
 from perception.config.run import Config
-from perception.training.terms import weighted_terms
-from perception_datasets.errors import InputError
+from perception.config.validation import STRICT, validated
+from perception.data.survey import load_surveyed_config
+from perception.training.terms import check_terms
+from perception_datasets import InputError
 from perception_datasets.io.documents import parse_yaml, read_document
 
 
@@ -40,15 +41,14 @@ class Study:
 
     def run(self, row: str, seed: int, overrides: Mapping[str, Any]) -> Config:
         chosen = self.rows[row]
-        config = load_config(self.config, self.settings | chosen.settings | dict(overrides) | {"seed": seed})
+        config = load_surveyed_config(self.config, self.settings | chosen.settings | dict(overrides) | {"seed": seed})
         if unknown := set(chosen.without).difference(*(stage.weights for stage in config.stages.values())):
             raise InputError(f"The row {row!r} goes without {sorted(unknown)}, which no stage weighs.")
         for stage in config.stages.values():
             stage.weights = {loss: x for loss, x in stage.weights.items() if x and loss not in chosen.without}
         stages = {name: replace(stage) for name, stage in config.stages.items() if stage.steps}
         config = replace(config, stages=stages, data_root=str(data_root(config)), precision=config.precision or "fp32")
-        weighted_terms(config)  # a misspelt weight should not wait for the rows above it
-        return config
+        return check_terms(config)
 
 
 def load_study(path: Path) -> Study:

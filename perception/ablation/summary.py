@@ -7,9 +7,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from tabulate import tabulate
 
-from perception.ablation.scores import MEAN, Scores
+from perception.ablation.scores import MEAN, Cells
+from perception_datasets.io.atomic import atomic_path
 
-Results = dict[str, list[Scores]]
+Results = dict[str, list[Cells]]
 """By row, the scores of each seed."""
 
 
@@ -31,14 +32,10 @@ def table(results: Results) -> str:
         return f"{fmean(values):.{digits}f}{spread}" if values else ""
 
     columns = _columns(results)
-    rows = [
-        [
-            row.replace("|", "\\|"),
-            len(seeds),
-            *(cell(x[row], 1 if "mIoU" in name else 3) for name, x in columns.items()),
-        ]
-        for row, seeds in results.items()
-    ]
+    rows = []
+    for row, seeds in results.items():
+        cells = [cell(values[row], 1 if "mIoU" in name else 3) for name, values in columns.items()]
+        rows.append([row.replace("|", "\\|"), len(seeds), *cells])
     return tabulate(rows, ["", "Seeds", *columns], "github", disable_numparse=True)
 
 
@@ -58,4 +55,5 @@ def plot(results: Results, path: Path) -> None:
         panel.grid(alpha=0.3)
     panels[0].set_yticks(range(len(rows)), rows)
     panels[0].invert_yaxis()
-    figure.savefig(path, dpi=90)
+    with atomic_path(path) as partial:
+        figure.savefig(partial, dpi=90, format="png")

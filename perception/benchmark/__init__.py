@@ -1,1 +1,1 @@
-"""Speed and memory of the code that training runs, as ratios to a bare encoder."""
+"""Speed and memory of the code that training runs, as ratios to a yardstick."""

@@ -3,79 +3,63 @@
 import resource
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from statistics import median
+from typing import NamedTuple
 
 import torch
 
 from perception.benchmark import workloads as load
+from perception.benchmark.loading import indexing, loading
 from perception.benchmark.workloads import Work
-from perception.config.model import EncoderConfig, ModelConfig
-from perception.config.run import Config
-from perception.ranks import Ranks, launched
+from perception.config.model import EncoderConfig
+from perception.ranks import launched
 
 
-@dataclass(frozen=True)
-class Benchmark:
-    work: Callable[[Ranks], Work]
-    yardstick: Callable[[torch.device], Work]
+class Benchmark(NamedTuple):
+    work: Callable[[], Work]
+    yardstick: Callable[[], Work]
     repeats: int
 
 
-def _step(config: Callable[[], Config]) -> Callable[[Ranks], Work]:
-    return lambda ranks: load.optimiser_step(
-        replace(config(), precision="bf16" if ranks.device.type == "cuda" else "fp32"), ranks
-    )
-
-
-def _default_heads(encoder: EncoderConfig, targets: int, partners: str = "all") -> Config:
-    return load.coast_config(targets, ModelConfig(encoder, depth=None), partners)
-
-
-_SMALL = EncoderConfig("resnet18", "random")
+_resnet18 = partial(load.encoder_pass, "resnet18", load.SFM_SIZE)
+_resnet101 = partial(load.encoder_pass, "resnet101", load.COAST_SIZE, output_stride=8)
 _LARGE = EncoderConfig("resnet101", "random", {"output_stride": 8})
-_resnet18 = partial(load.yardstick, "resnet18", load.SFM_SIZE)
-_resnet101 = partial(load.yardstick, "resnet101", load.COAST_SIZE, output_stride=8)
 
 BENCHMARKS = {
-    "sfm_step": Benchmark(_step(load.sfm_config), _resnet18, 5),
-    "sfm_step_default": Benchmark(_step(load.default_sfm_config), _resnet18, 5),
+    "sfm_step": Benchmark(load.sfm_step, _resnet18, 5),
+    "sfm_step_default": Benchmark(load.default_sfm_step, _resnet18, 5),
     "sfm_loss": Benchmark(load.warping_and_loss, _resnet18, 5),
-    "coast_step_aspp": Benchmark(_step(partial(load.coast_config, 2)), _resnet101, 3),
-    "coast_step": Benchmark(_step(partial(_default_heads, _LARGE, 2)), _resnet101, 3),
-    "joint_inference": Benchmark(
-        lambda ranks: load.inference(ranks.device, (True, True)),
-        lambda device: load.inference(device, (True, False), (False, True)),
-        15,
-    ),
-} | {
-    f"coast_{partners}_{targets}": Benchmark(
-        _step(partial(_default_heads, _SMALL, targets, partners)),
-        partial(load.yardstick, "resnet18", load.COAST_SIZE),
-        3,
-    )
-    for partners in ("sampled", "all")
-    for targets in (2, 4, 8)
+    "coast_step_aspp": Benchmark(partial(load.coast_step, 2, "all"), _resnet101, 3),
+    "coast_step": Benchmark(partial(load.coast_step, 2, "all", _LARGE), _resnet101, 3),
+    "joint_inference": Benchmark(partial(load.inference, joint=True), partial(load.inference, joint=False), 15),
+    "indexing": Benchmark(partial(indexing, 250_000), partial(indexing, 25_000), 5),
+    "pack_loading": Benchmark(partial(loading, packed=True), partial(loading, packed=False), 5),
 }
+for partners, targets in product(("sampled", "all"), (2, 4, 8)):
+    step = partial(load.coast_step, targets, partners, load.RESNET18)
+    BENCHMARKS[f"coast_{partners}_{targets}"] = Benchmark(
+        step, partial(load.encoder_pass, "resnet18", load.COAST_SIZE), 3
+    )
 
 
 def measure(name: str, repeats: int | None = None) -> dict[str, float]:
     """Run this in a fresh process, whose peak memory is then the benchmark's."""
-    benchmark, ranks = BENCHMARKS[name], launched()
-    work = benchmark.work(ranks)
+    benchmark, device = BENCHMARKS[name], launched().device
+    work = benchmark.work()
     work()  # allocates the optimiser's state, and picks kernels
-    times = [_seconds(work, ranks.device)]
+    times = [_seconds(work, device)]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    if ranks.device.type == "cuda":
+    if device.type == "cuda":
         peak = torch.cuda.max_memory_allocated()
 
-    yardstick = benchmark.yardstick(ranks.device)
+    yardstick = benchmark.yardstick()
     yardstick()
-    yards = [_seconds(yardstick, ranks.device)]
+    yards = [_seconds(yardstick, device)]
     while len(times) < (repeats or benchmark.repeats):  # in turns, so that a slow spell hits both
-        times.append(_seconds(work, ranks.device))
-        yards.append(_seconds(yardstick, ranks.device))
+        times.append(_seconds(work, device))
+        yards.append(_seconds(yardstick, device))
     ratios = [ours / yard for ours, yard in zip(times, yards, strict=True)]
     return {
         "ratio": median(ratios),

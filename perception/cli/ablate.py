@@ -11,7 +11,8 @@ from perception.ablation.study import load_study
 from perception.ablation.summary import plot, table
 from perception.cli.common import clear_errors, parse_with_overrides
 from perception.ranks import launched
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
+from perception_datasets.io.atomic import write_atomically
 
 
 @clear_errors()
@@ -41,10 +42,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     if not any(results.values()):
         raise InputError("Nothing was scored: the targets need `val_labels` or `val_depth`.")
     where = "\n".join(f"- {row}: {', '.join(names)}" for row, names in folders.items())
-    (out / "table.md").write_text(f"{table(results)}\n\n{where}\n", encoding="utf-8")
+    write_atomically(out / "table.md", f"{table(results)}\n\n{where}\n")
     plot(results, out / "plot.png")
     print(f"{table(results)}\nWrote {out / 'table.md'} and {out / 'plot.png'}")
-
-
-if __name__ == "__main__":
-    main()

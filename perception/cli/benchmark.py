@@ -1,4 +1,4 @@
-"""Time training against a bare timm encoder, and measure its peak memory. Run nothing beside it."""
+"""Time training and loading against yardsticks, and measure their peak memory. Run nothing beside it."""
 
 import argparse
 import json
@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from perception.benchmark.measure import BENCHMARKS, measure
 from perception.cli.common import clear_errors
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
+from perception_datasets.io.atomic import write_atomically
 
 
 @clear_errors()
@@ -33,6 +34,6 @@ def main(argv: Sequence[str] | None = None) -> None:
             details[name] = fresh.submit(measure, name, args.repeats).result()
         if args.json:
             ratios = {name: figures["ratio"] for name, figures in details.items()}
-            args.json.write_text(json.dumps(ratios | {"device": device, "details": details}, indent=1))
+            write_atomically(args.json, json.dumps(ratios | {"device": device, "details": details}, indent=1))
     print(f"torch {torch.__version__} on {device}")
-    print(tabulate([{"benchmark": name} | figures for name, figures in details.items()], "keys", floatfmt=".2f"))
+    print(tabulate([{"benchmark": name} | figures for name, figures in details.items()], "keys", floatfmt=".3g"))

@@ -5,11 +5,12 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from perception.config.load import preset_names
 from perception.errors import TrainingError
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 from perception_datasets.io.documents import parse_yaml
 
 PATH_SETTINGS = (
@@ -26,6 +27,14 @@ def clear_errors() -> Iterator[None]:
     except (InputError, TrainingError) as error:
         # Every rank holds the error, and once per machine is enough.
         sys.exit(f"error: {error}" if os.environ.get("LOCAL_RANK", "0") == "0" else 1)
+
+
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_checkpoint_flag(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--checkpoint", type=user_path, metavar="RUN", help="by default the newest folder in runs/")
 
 
 def config_parser(description: str) -> argparse.ArgumentParser:

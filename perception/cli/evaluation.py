@@ -2,39 +2,70 @@
 
 import argparse
 import json
-import os
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
+import numpy as np
 
 from perception import runs
-from perception.config.load import data_root
+from perception.cli.common import add_checkpoint_flag, user_path
 from perception.config.run import Config
+from perception.evaluation.depth import DepthProtocol
+from perception.evaluation.evaluate import PredictFrame
+from perception.evaluation.predictions import network_predictions
+from perception.evaluation.saved import saved_predictions
 from perception.evaluation.sets import ScoringSet
-from perception.evaluation.sheets import Colour, save_sheet, writing
 from perception.inference.predictor import Predictor
+from perception.pictures.colours import Legend, colour_depth, colour_labels, colour_true_depth
+from perception.pictures.sheet import Row, save_sheet
 from perception.ranks import launched
-from perception_datasets.classes import ClassSet, class_set
-from perception_datasets.errors import InputError
-from perception_datasets.reader import Reader
+from perception_datasets import InputError, Reader, class_set, evenly_spaced, size_of, size_text
+from perception_datasets.io.atomic import write_atomically
 
-
-def user_path(text: str) -> Path:
-    return Path(text).expanduser()
+EXAMPLES = 4
+"""Frames of each set on the sheet."""
 
 
 def evaluation_parser(description: str | None, saved_as: str, saved_help: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
-    scored = parser.add_mutually_exclusive_group().add_argument
-    scored("--checkpoint", type=user_path, metavar="RUN", help="a run folder; by default the newest in runs/")
-    scored("--predictions", type=user_path, metavar=saved_as, help=saved_help)
+    scored = parser.add_mutually_exclusive_group()
+    add_checkpoint_flag(scored)
+    scored.add_argument("--predictions", type=user_path, metavar=saved_as, help=saved_help)
     add = parser.add_argument
     add("--data_root", type=user_path, metavar="DIR", help="by default the run's, $PERCEPTION_DATA or data/")
     add("--json", type=user_path, metavar="FILE", help="write the scores and their protocol")
     add("--pictures", type=user_path, metavar="FILE.png", help="write a sheet of examples")
     return parser
+
+
+class OpenSet(NamedTuple):
+    """A set that is ready to be scored. All are opened first, so that a missing one fails early."""
+
+    chosen: ScoringSet
+    reader: Reader
+    predict: PredictFrame
+
+    @property
+    def headline(self) -> str:
+        size = f", run at {size_text(self.chosen.size)}" if self.chosen.size else ""
+        return f"{self.chosen.name}: {len(self.reader)} images of {self.chosen.spec.title}{size}"
+
+    def describe(self) -> dict[str, Any]:
+        """Its part of the JSON's `protocol`."""
+        spec = self.chosen.spec
+        return {"dataset": spec.name, "split": spec.split, "images": len(self.reader), "input_size": self.chosen.size}
+
+    def examples(self) -> Iterator[Row]:
+        protocol = self.chosen.protocol
+        for index in evenly_spaced(len(self.reader), EXAMPLES):
+            truth = protocol.truth(self.reader, index)
+            predicted = self.predict(index, size_of(truth))
+            if isinstance(protocol, DepthProtocol):
+                pictures = [colour_depth(predicted), colour_true_depth(np.where(protocol.scored(truth), truth, 0))]
+            else:
+                pictures = [colour_labels(labels, protocol.classes) for labels in (predicted, truth)]
+            caption = f"{self.chosen.name}: {self.reader.keys[index]}"
+            yield [(caption, self.reader.image(index)), ("prediction", pictures[0]), ("truth", pictures[1])]
 
 
 class Evaluation:
@@ -47,45 +78,31 @@ class Evaluation:
         self.predictor: Predictor | None = None
         self.origin = {"predictions": str(args.predictions)}
         if not args.predictions:
-            with self.ranks.together():
-                run = args.checkpoint or runs.newest_run()
-            run = self.ranks.gather(run)[0]  # a job that is still training may change which is newest
-            with self.ranks.together():
+            run = args.checkpoint or self.ranks.on_main(runs.newest_run)
+            with self.ranks.sync_errors():
                 self.predictor = Predictor.load(run, self.ranks.device)
             self.origin = {"run": str(run)}
         self.config = self.predictor.config if self.predictor else None
         self.classes = self.predictor.classes if self.predictor else class_set(Config.classes)
         for kind, path in self.origin.items():
-            self.say(f"Scoring the {'' if args.checkpoint or args.predictions else 'newest '}{kind}: {path}")
+            self.ranks.print(f"Scoring the {'' if args.checkpoint or args.predictions else 'newest '}{kind}: {path}")
 
-    def open(self, chosen: ScoringSet, classes: ClassSet) -> Reader:
-        default = data_root(self.config) if self.config else Path(os.environ.get("PERCEPTION_DATA") or "data")
-        cache_dir = Path((self.config or Config).cache_dir)
-        return chosen.open(self.args.data_root or default, cache_dir, classes, self.ranks)
+    def open(self, chosen: ScoringSet, **options: Any) -> OpenSet:
+        """`options` are those of `network_predictions`."""
+        reader = self.ranks.main_first(lambda: chosen.open(self.config, self.args.data_root))
+        with self.ranks.sync_errors():
+            if self.predictor:
+                predict = network_predictions(self.predictor, chosen, reader, **options)
+            else:
+                predict = saved_predictions(self.args.predictions, chosen, reader)
+        return OpenSet(chosen, reader, predict)
 
-    def say(self, text: str) -> None:
-        if self.ranks.is_main:
-            print(text, flush=True)
-
-    def save(self, report: dict[str, Any], rows: Iterable[NDArray], legend: dict[str, Colour]) -> None:
-        """Writes the files that were asked for. `rows` is consumed only for a sheet, so pass a generator."""
-        with self.ranks.together():
+    def save(self, report: dict[str, Any], sets: list[OpenSet], legend: Legend) -> None:
+        """Writes the files that were asked for."""
+        with self.ranks.sync_errors():
             if self.ranks.is_main and (path := self.args.json):
-                with writing(path):
-                    path.write_text(json.dumps(report, indent=2, allow_nan=False) + "\n")
-                self.say(f"Scores: {path}")
+                write_atomically(path, json.dumps(report, indent=2, allow_nan=False) + "\n")
+                print(f"Scores: {path}")
             if self.ranks.is_main and (path := self.args.pictures):
-                save_sheet(path, list(rows), legend)
-                self.say(f"Pictures: {path}")
-
-
-def describe(chosen: ScoringSet, reader: Reader) -> dict[str, Any]:
-    """A set's part of the JSON's `protocol`."""
-    spec = chosen.spec
-    return {"dataset": spec.name, "split": spec.split, "images": len(reader), "input_size": chosen.size}
-
-
-def headline(chosen: ScoringSet, reader: Reader) -> str:
-    dataset = " ".join(filter(None, [chosen.spec.name, chosen.spec.split]))
-    size = f", run at {chosen.size[0]}x{chosen.size[1]}" if chosen.size else ""
-    return f"{chosen.name}: {len(reader)} images of {dataset}{size}"
+                save_sheet(path, [row for each in sets for row in each.examples()], legend)
+                print(f"Pictures: {path}")

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from perception.cli.common import clear_errors, config_parser, parse_with_overrides
-from perception.config.load import load_config
-from perception.data.check import own_overlaps
+from perception.data.check import custom_overlaps
+from perception.data.entries import dataset_entries
 from perception.data.packs import pack_path, update_pack
-from perception.data.uses import uses
-from perception_datasets.errors import InputError
+from perception.data.survey import load_surveyed_config
+from perception_datasets import InputError
 
 
 @clear_errors()
@@ -18,15 +18,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     args, overrides = parse_with_overrides(parser, argv)
     if args.config is None:
         raise InputError("Name the preset or file whose data to pack with --config.")
-    config = load_config(args.config, overrides | ({"packs": args.packs} if args.packs else {}))
-    for use in uses(config):
-        if not use.trains:
+    config = load_surveyed_config(args.config, overrides | ({"packs": args.packs} if args.packs else {}))
+    for entry in dataset_entries(config):
+        if not entry.trains:
             continue
-        if use.is_rendered:
-            print(f"{use.name}: nothing to pack, as the virtual world is kept in {config.cache_dir}")
+        if entry.is_rendered:
+            print(f"{entry.name}: nothing to pack, as the virtual world is kept in {config.cache_dir}")
             continue
-        if use.is_own and (overlaps := own_overlaps(use)):  # where only the pack goes, nothing could tell
-            raise InputError(overlaps[0])
-        written = update_pack(use, max(config.workers, 1), args.replace)
-        path = pack_path(use)
-        print(f"{use.name}: {'wrote' if written else 'up to date in'} {path} ({path.stat().st_size / 1e6:,.1f} MB)")
+        if entry.is_custom and (overlap := next(custom_overlaps(entry), None)):  # a pack alone could not tell
+            raise InputError(overlap)
+        written = update_pack(entry, max(config.workers, 1), args.replace)
+        path = pack_path(entry)
+        print(f"{entry.name}: {'wrote' if written else 'up to date in'} {path} ({path.stat().st_size / 1e6:,.1f} MB)")

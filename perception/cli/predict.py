@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from perception import runs
-from perception.cli.common import clear_errors
-from perception.cli.evaluation import user_path
+from perception.cli.common import add_checkpoint_flag, clear_errors, user_path
 from perception.config.run import AGNOSTIC
 from perception.inference.destination import Destination, output_stems
 from perception.inference.predictor import Prediction, Predictor
 from perception.inference.writers import FRAMES, KINDS, Writer
-from perception_datasets.camera import Camera, Size
-from perception_datasets.camera.calibration import Lens, read_calibration
-from perception_datasets.errors import InputError
+from perception_datasets import Camera, InputError, Size, size_of
+from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.video import is_video
 
@@ -32,7 +30,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("input", type=user_path, metavar="INPUT", help="an image, a video, or a folder with its sub-folders")
     add("--out", type=user_path, metavar="DIR", required=True, help="the folder to write to")
-    add("--checkpoint", type=user_path, metavar="RUN", help="a run folder; by default the newest in runs/")
+    add_checkpoint_flag(parser)
     camera = parser.add_mutually_exclusive_group().add_argument
     camera("--fov", type=float, metavar="DEGREES", help="the horizontal field of view of the upright image")
     camera("--camera", type=user_path, metavar="FILE", help="an OpenCV or ROS calibration")
@@ -83,22 +81,22 @@ def chosen_kinds(args: argparse.Namespace, predictor: Predictor) -> set[str]:
 
 
 def with_camera(args: argparse.Namespace, predictor: Predictor) -> Callable[[NDArray[np.uint8]], Prediction]:
-    given = args.camera and read_calibration(args.camera)
+    calibration = args.camera and read_calibration(args.camera)
 
     @cache  # so that an assumption is stated once for each size of image
-    def lens_for(size: Size) -> Lens | None:
+    def camera_for(size: Size) -> Camera | None:
         if args.fov is not None:
-            return Lens(Camera.from_fov(args.fov, size))
-        if given:
-            return given
-        lens, notice = predictor.assumed_lens(size, args.size)
-        if lens:
+            return Camera.from_fov(args.fov, size)
+        if calibration:
+            return calibration.at_resolution(size)
+        camera, notice = predictor.assumed_camera(size, args.size)
+        if camera:
             tqdm.write(f"{notice} Give --fov or --camera.")
-        return lens
+        return camera
 
     if args.fov is not None:
-        lens_for((1, 1))  # an impossible one is refused now, not once for each file
-    return lambda image: predictor(image, lens_for(image.shape[1::-1]), args.size, args.head)
+        camera_for((1, 1))  # an impossible one is refused now, not once for each file
+    return lambda image: predictor(image, camera_for(size_of(image)), args.size, args.head)
 
 
 @clear_errors()
@@ -131,7 +129,3 @@ def main(argv: Sequence[str] | None = None) -> None:
     print(f"Predictions for {len(inputs) - failed} of {len(inputs)} files: {args.out}")
     if failed:
         raise InputError(f"{failed} of {len(inputs)} files failed; each is named above.")
-
-
-if __name__ == "__main__":
-    main()

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from perception import runs
-from perception.cli.common import clear_errors
-from perception.cli.evaluation import user_path
+from perception.cli.common import clear_errors, user_path
 from perception.report.page import SECONDS, write_report
 
 
@@ -30,7 +29,3 @@ def main(argv: Sequence[str] | None = None) -> None:
     print(f"Reporting on the {'' if args.run else 'newest '}run: {run}", flush=True)
     write_report(run, path, "cuda" if torch.cuda.is_available() else "cpu", args.data_root, args.seconds)
     print(f"Report: {path}")
-
-
-if __name__ == "__main__":
-    main()

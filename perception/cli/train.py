@@ -8,13 +8,15 @@ from pathlib import Path
 
 from perception import runs
 from perception.cli.common import clear_errors, config_parser, parse_with_overrides
-from perception.config.load import data_root, load_config, to_yaml
+from perception.config.load import data_root, to_yaml
+from perception.data.survey import load_surveyed_config
 from perception.ranks import Ranks, launched
 from perception.report.page import write_report
 from perception.training.build import launch_precision
-from perception.training.interruption import INTERRUPTED
-from perception.training.loop import train
-from perception_datasets.errors import InputError
+from perception.training.hooks.signals import INTERRUPTED
+from perception.training.run import train
+from perception.training.terms import check_terms
+from perception_datasets import InputError
 
 
 @clear_errors()
@@ -32,28 +34,25 @@ def main(argv: Sequence[str] | None = None) -> None:
     # With --config, --resume also starts a run that does not exist yet, as a requeued job needs.
     if run and args.resume and (not args.config or (run / runs.CONFIG).exists()):
         saved, chosen = runs.run_config(run), args.config or run / runs.CONFIG
-    config = load_config(chosen, overrides)
+    ranks = launched()
+    config = check_terms(load_surveyed_config(chosen, overrides, ranks))
     if saved:
         config.data_root, config.precision = config.data_root or saved.data_root, config.precision or saved.precision
     if args.print_config:
-        print(to_yaml(config), end="")
+        ranks.print(to_yaml(config).rstrip())
         return
     if args.stop_after is not None and args.stop_after < 0:
         raise InputError("--stop_after cannot be negative.")
     # What came from the environment is saved as it was resolved.
     config = replace(config, data_root=str(data_root(config)), precision=config.precision or launch_precision())
 
-    ranks = launched()
-    stamp = ranks.gather(datetime.now().strftime("%Y%m%d-%H%M%S"))[0]
+    stamp = ranks.on_main(lambda: datetime.now().strftime("%Y%m%d-%H%M%S"))
     run = run or runs.RUNS / f"{Path(chosen).stem}-{stamp}"
     done = train(config, run, ranks, args.resume, args.stop_after)
-    if ranks.is_main:
-        more = "" if done == config.steps else f" Continue with --resume --out {run}."
-        print(f"Saved {run / runs.MODEL} at step {done} of {config.steps}.{more}", flush=True)
+    more = "" if done == config.steps else f" Continue with --resume --out {run}."
+    ranks.print(f"Saved {run / runs.MODEL} at step {done} of {config.steps}.{more}")
     if done == config.steps and args.stop_after is None and not args.no_report:
-        with ranks.together():  # ranks may wait here for days, but another node's launcher only for minutes
-            if ranks.is_main:
-                report(run, ranks)
+        ranks.on_main(lambda: report(run, ranks))  # the others wait, or their launchers would end the job
     if done < config.steps and (args.stop_after is None or done < args.stop_after):
         sys.exit(INTERRUPTED)
 

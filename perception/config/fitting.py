@@ -1,16 +1,20 @@
-"""Sizes and crops that suit a user's camera, and the virtual worlds that are rendered for it.
+"""Completing a config for a user's own camera: sizes, crops, and a virtual world that is seen as that camera would.
 
-For KITTI's camera these are the settings of the preset `street-mini`, where they were measured.
+These are pure functions of the settings and of a `Survey` of the files. What they derive goes into the settings,
+so a saved config loads without the files. For KITTI's camera they give the preset `street-mini`.
 """
 
 import math
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
-from perception.config.checks import Settings, validated
 from perception.config.run import MIN_SIDE
-from perception_datasets.camera import Camera, Size
-from perception_datasets.errors import InputError
-from perception_datasets.spec import Dataset, World
+from perception.config.shorthand import domain_settings
+from perception.config.validation import Settings, merged, section, validated
+from perception_datasets import CUSTOM, Camera, DatasetSpec, InputError, Size, World
+from perception_datasets.camera.spec import CameraSpec
+from perception_datasets.custom.preprocessing import Mask
 
 FOCAL = 335
 """Pixels at the training size, as far as `AREAS` allows."""
@@ -21,74 +25,157 @@ MARGIN = 1.1
 """A world is rendered this much larger than its target, so that zooming covers the target's scale."""
 
 
+class Survey(NamedTuple):
+    """What only a look at a domain's files can tell."""
+
+    frame_size: Size
+    tilt: float | None = None
+
+
 @dataclass(frozen=True)
-class View:
-    camera: Camera
-    """At the footage's own size."""
-    size: Size
-    """At which it trains."""
-    mount_height: float | None
-    tilt: float
+class CustomDomain:
+    """What the settings say of a domain that reads the user's own files."""
+
+    place: str
+    dataset: DatasetSpec
+    camera: CameraSpec | None
+    mask: Mask | None
+    size: Size | None
+    is_short: bool
+    """Whether it was given as `footage` or `photos`. A saved config never is."""
+    needs_tilt: bool
+
+    @property
+    def needs_survey(self) -> bool:
+        return self.is_short or self.size is None or bool(self.camera and self.camera.lacks_size)
+
+    def training_size(self, frame_size: Size) -> Size:
+        if self.size:
+            return self.size
+        width, height = frame_size
+        camera = self.camera and self.camera.resolve(frame_size, f"{self.place}.camera")
+        stretch = camera.fx / camera.fy if camera else 1  # to square pixels
+        area = width * height * stretch
+        wanted = area * (FOCAL / camera.fx) ** 2 if camera else 0
+        zoom = math.sqrt(min(max(wanted, AREAS[0]), AREAS[1]) / area)
+        return _whole_patches(width * zoom), _whole_patches(height * stretch * zoom)
 
 
-def _side(pixels: float) -> int:
-    """Whole patches of a transformer."""
-    return max(MIN_SIDE, 16 * round(pixels / 16))
+def custom_domains(settings: Settings) -> Iterator[CustomDomain]:
+    for place, domain in domain_settings(settings).items():
+        role = next((role for role in ("video", "stills") if section(domain, role).get("name") in CUSTOM), None)
+        if role is None:
+            continue
+        dataset = validated(DatasetSpec, domain[role], f"{place}.{role}")
+        camera = validated(CameraSpec | None, domain.get("camera"), f"{place}.camera")
+        if dataset.name == "footage" and camera is None:
+            raise InputError(f"{place} needs its `camera`, such as {{fov: 90, mount_height: 1.4}}: none is assumed.")
+        yield CustomDomain(
+            place,
+            dataset,
+            camera,
+            mask=validated(Mask | None, domain.get("mask"), f"{place}.mask"),
+            size=validated(Size | None, domain.get("size"), f"{place}.size"),
+            is_short=bool(domain.get("footage") or domain.get("photos")),
+            needs_tilt=bool(domain.get("footage")) and camera.tilt is None,
+        )
 
 
-def training_size(shape: Size, camera: Camera | None) -> Size:
-    width, height = shape
-    stretch = camera.fx / camera.fy if camera else 1  # to square pixels
-    area = width * height * stretch
-    wanted = area * (FOCAL / camera.fx) ** 2 if camera else 0
-    zoom = math.sqrt(min(max(wanted, AREAS[0]), AREAS[1]) / area)
-    return _side(width * zoom), _side(height * stretch * zoom)
+def fit_to_cameras(settings: Settings, surveys: Mapping[str, Survey]) -> None:
+    """Fill in what `settings` leave to be derived. `surveys` are by place, such as `targets.day`."""
+    domains, cameras = domain_settings(settings), {}
+    for custom in custom_domains(settings):
+        if custom.needs_survey and custom.place not in surveys:
+            raise InputError(f"{custom.place} takes its sizes from its files, which have not been surveyed.")
+        camera = _fit_domain(domains[custom.place], custom, surveys.get(custom.place))
+        if camera and custom.place.startswith("targets."):
+            cameras[custom.place.removeprefix("targets.")] = camera
+    for domain in domains.values():
+        domain.pop("footage", None)
+        domain.pop("photos", None)
+
+    sources, targets = section(settings, "sources"), section(settings, "targets")
+    for name in [name for name in sources if section(sources, name).pop("for_targets", False)]:
+        for key, world in _worlds(name, sources.pop(name), cameras, targets).items():
+            sources[key] = merged(world, section(sources, key))
+        if not any(section(targets, target).get("video") for target in targets):
+            for stage in section(settings, "stages"):
+                section(section(settings["stages"], stage), "weights").pop("sfm", None)
 
 
-def sampling(size: Size) -> Settings:
-    height = min(size[1], 208)
-    return {"crop": (min(size[0], _side(CROP_AREA / height)), height), "scale": (1.0, 1.2), "batch": 1}
+def _fit_domain(domain: Settings, custom: CustomDomain, survey: Survey | None) -> Camera | None:
+    """Returns the domain's camera, if it has one, at the size of its files."""
+    if survey and (custom.is_short or custom.size is None):
+        domain["size"] = width, height = custom.training_size(survey.frame_size)
+        rows = min(height, 208)
+        domain.setdefault("crop", (min(width, _whole_patches(CROP_AREA / rows)), rows))
+        domain.setdefault("scale", (1.0, 1.2))
+        domain.setdefault("batch", 1)
+    if (spec := custom.camera) is None:
+        return None
+    if survey:
+        spec = spec.sized(survey.frame_size)
+        spec = replace(spec, tilt=survey.tilt) if custom.needs_tilt else spec
+        domain["camera"] = asdict(spec)
+    frame_size = survey.frame_size if survey else spec.size or custom.size
+    assert frame_size
+    return spec.resolve(frame_size, f"{custom.place}.camera")
 
 
-def worlds(name: str, template: Settings, views: dict[str, View]) -> dict[str, Settings]:
+def _worlds(name: str, template: Settings, cameras: dict[str, Camera], targets: Settings) -> dict[str, Settings]:
     """One source like `template` for each distinct camera among the targets. They share its frames."""
-    stills = validated(Dataset, template.get("stills"), f"sources.{name}.stills")
-    if stills.name != "world":
-        raise InputError(f"sources.{name} has `for_targets`, so its stills must be the virtual world.")
-    if own := [
-        key for key in ("fov", "camera", "mount_height", "tilt") if (template["stills"].get("world") or {}).get(key)
-    ]:
-        raise InputError(f"sources.{name} takes its {own[0]} from the targets. Set it in their `camera`.")
-    if not views:
+    world = _template_world(name, template)
+    if not cameras:
         raise InputError(
             "The virtual world is rendered for a target's camera, and no target has one. Write a YAML file with "
             "`base: footage` and, for example,\n"
             "targets:\n  day: {footage: clips/day.mp4, camera: {fov: 90, mount_height: 1.4}}"
         )
+    sizes = {target: validated(Size, targets[target]["size"], f"targets.{target}.size") for target in cameras}
     distinct: dict[tuple, str] = {}
-    for target, view in views.items():
-        if view.mount_height is None:
+    for target, camera in cameras.items():
+        if camera.mount_height is None:
             raise InputError(
                 f"targets.{target}.camera needs `mount_height`, in metres above the road: it sets the scale."
             )
-        distinct.setdefault(
-            (*map(round, astuple(view.camera.resized(view.size))), view.mount_height, view.tilt), target
-        )
+        intrinsics = camera.resized(sizes[target]).matrix(float).round()
+        distinct.setdefault((*intrinsics.flat, sizes[target], camera.mount_height, camera.tilt or 0), target)
 
-    budget, sources = stills.world or World(), {}
+    size = validated(Size | None, template.get("size"), f"sources.{name}.size")
+    given = {key: value for key, value in template.items() if value is not None}
+    sources = {}
     for number, target in enumerate(distinct.values()):
-        view = views[target]
-        world = {"frames": math.ceil(budget.frames / len(distinct)), "seed": budget.seed + number}
-        world |= {"camera": asdict(view.camera), "mount_height": view.mount_height, "tilt": view.tilt}
-        world = asdict(budget) | world
-        size = validated(Size | None, template.get("size"), f"sources.{name}.size")
-        width, height = size or (_side(MARGIN * side) for side in view.size)
-        # As high as the target's whole frame: depth is read partly from the row, and lower crops shift its scale.
-        rows = min(view.size[1], height)
-        least = math.ceil(100 * rows / height) / 100
-        columns = min(max(_side(WORLD_CROP_AREA / rows), 160), int(width * least))
-        derived = {"size": (width, height), "crop": (columns, rows), "scale": (least, round(1.2 * least, 2))}
-        given = {key: value for key, value in template.items() if value is not None}
-        key = name if len(distinct) == 1 else f"{name}_{target}"
-        sources[key] = derived | given | {"stills": {"name": "world", "world": world}}
+        camera = cameras[target]
+        own = asdict(world) | {
+            "frames": math.ceil(world.frames / len(distinct)),
+            "seed": world.seed + number,
+            "camera": asdict(replace(camera.undistorted(), mount_height=None, tilt=None)),
+            "mount_height": camera.mount_height,
+            "tilt": camera.tilt or 0.0,
+        }
+        source = _world_sampling(size, sizes[target]) | given | {"stills": {"name": "world", "world": own}}
+        sources[name if len(distinct) == 1 else f"{name}_{target}"] = source
     return sources
+
+
+def _template_world(name: str, template: Settings) -> World:
+    stills = validated(DatasetSpec, template.get("stills"), f"sources.{name}.stills")
+    if stills.name != "world":
+        raise InputError(f"sources.{name} has `for_targets`, so its stills must be the virtual world.")
+    for key in ("fov", "camera", "mount_height", "tilt"):
+        if section(template["stills"], "world").get(key):
+            raise InputError(f"sources.{name} takes its {key} from the targets. Set it in their `camera`.")
+    return stills.world or World()
+
+
+def _world_sampling(size: Size | None, target_size: Size) -> Settings:
+    width, height = size or (_whole_patches(MARGIN * side) for side in target_size)
+    # As high as the target's whole frame: depth is read partly from the row, and lower crops shift its scale.
+    rows = min(target_size[1], height)
+    least = math.ceil(100 * rows / height) / 100
+    columns = min(max(_whole_patches(WORLD_CROP_AREA / rows), 160), int(width * least))
+    return {"size": (width, height), "crop": (columns, rows), "scale": (least, round(1.2 * least, 2))}
+
+
+def _whole_patches(pixels: float) -> int:
+    return max(MIN_SIDE, 16 * round(pixels / 16))

@@ -1,4 +1,4 @@
-"""From a preset or YAML file, and overrides, to a checked `Config`; and back."""
+"""From a preset or YAML file, and overrides, to a checked `Config`; and back. No image or video is opened."""
 
 import os
 from collections import Counter
@@ -10,15 +10,17 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from perception.config.checks import Settings, explained, merged
-from perception.config.own import anchor_paths, write_out
+from perception.config.fitting import Survey, fit_to_cameras
 from perception.config.run import Config
-from perception_datasets.errors import InputError
+from perception.config.shorthand import anchor_paths, expand_shorthand
+from perception.config.validation import Settings, explained, merged
+from perception_datasets import InputError
 from perception_datasets.io.documents import parse_yaml, read_document
 
 FORMAT = 1
 """The version of run folders: their config.yaml and their safetensors files."""
 PRESETS = Path(str(files("perception") / "presets"))
+NAMED_GROUPS = ("sources", "targets", "stages")
 
 _SCHEMA = TypeAdapter(Config)
 
@@ -39,25 +41,36 @@ def preset_names() -> list[str]:
 
 
 def load_config(preset_or_file: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    """`overrides` maps dotted keys, such as `targets.kitti.batch`, to values."""
+    """A config that states its sizes, as presets and saved runs do. For any other, see `data.survey`."""
+    return build_config(load_settings(preset_or_file, overrides), {}, preset_or_file)
+
+
+def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """Not yet validated. `overrides` maps dotted keys, such as `targets.kitti.batch`, to values."""
     settings = _read(str(preset_or_file), Path(), ())
     for dotted, value in (overrides or {}).items():
         for key in reversed(dotted.split(".")):
             value = {key: value}
         settings = merged(settings, _copied(value))
-    for group in ("sources", "targets", "stages"):
+    for group in NAMED_GROUPS:
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
     anchor_paths(settings, Path())
-    write_out(settings)
+    expand_shorthand(settings)
+    return settings
+
+
+def build_config(settings: Settings, surveys: Mapping[str, Survey], origin: str | Path) -> Config:
+    settings = _copied(settings)
+    fit_to_cameras(settings, surveys)
     try:
         return _SCHEMA.validate_python(settings)
     except ValidationError as error:
-        raise InputError("\n".join([f"Bad settings in {preset_or_file}:", *explained(error)])) from None
+        raise InputError("\n".join([f"Bad settings in {origin}:", *explained(error)])) from None
 
 
-def data_root(config: Config) -> Path:
-    return Path(config.data_root or os.environ.get("PERCEPTION_DATA") or "data").expanduser().absolute()
+def data_root(config: Config | None) -> Path:
+    return Path((config and config.data_root) or os.environ.get("PERCEPTION_DATA") or "data").expanduser().absolute()
 
 
 def to_yaml(config: Config) -> str:
@@ -67,7 +80,7 @@ def to_yaml(config: Config) -> str:
 def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     """The dotted keys whose values differ, with both values."""
     before, after = dict(_leaves(_plain(old))), dict(_leaves(_plain(new)))
-    for group in ("sources", "targets", "stages"):  # their order matters too
+    for group in NAMED_GROUPS:  # their order matters too
         before[group], after[group] = list(getattr(old, group)), list(getattr(new, group))
     pairs = {key: (before.get(key), after.get(key)) for key in before | after}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
@@ -85,7 +98,7 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
         raise InputError(f"{path} must hold `key: value` settings.")
     if (version := settings.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}. Upgrade.")
-    for group in ("sources", "targets", "stages"):  # YAML reads the name 2024 as a number, and a flag as text
+    for group in NAMED_GROUPS:  # YAML reads the name 2024 as a number, and a flag as text
         if isinstance(settings.get(group), dict):
             settings[group] = {str(name): entry for name, entry in settings[group].items()}
     if base := settings.pop("base", None):

@@ -1,9 +1,11 @@
 """Settings of the deployed network."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from perception.config.checks import require
+from pydantic import Field, PositiveFloat
+
+from perception.config.validation import require
 
 
 @dataclass
@@ -25,11 +27,8 @@ class EncoderConfig:
 @dataclass
 class PyramidConfig:
     kind: Literal["fpn", "monodevs", "none"] = "fpn"
-    width: int = 128
+    width: Annotated[int, Field(gt=0, multiple_of=16)] = 128
     """Channels of every `fpn` level, or of the `monodevs` levels at strides 4 and 8."""
-
-    def __post_init__(self) -> None:
-        require(self.width > 0 and self.width % 16 == 0, "pyramid.width must be a positive multiple of 16")
 
 
 @dataclass
@@ -42,13 +41,12 @@ class DepthConfig:
     """Nearest and farthest output, in metres at the canonical focal length."""
     camera_cues: bool = True
     """Tell the decoder where each pixel lies from the principal point."""
-    focal: float = 370.0
+    focal: PositiveFloat = 370.0
     """The canonical focal length in pixels. Metres are the output times fy / focal."""
 
     def __post_init__(self) -> None:
         require(len(self.widths) in (4, 5) and min(self.widths) > 0, "depth.widths needs 4 or 5 positive entries")
         require(0 < self.limits[0] < self.limits[1], "depth.limits must be positive and rising")
-        require(self.focal > 0, "depth.focal must be positive")
 
 
 @dataclass

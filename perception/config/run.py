@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from itertools import accumulate, pairwise
+from typing import Any, Literal, get_args
 
-from pydantic import with_config
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, with_config
 
-from perception.config.checks import STRICT, require
 from perception.config.model import ModelConfig
 from perception.config.terms import (
     AdversaryConfig,
@@ -16,9 +16,11 @@ from perception.config.terms import (
     SourceDepthConfig,
     SourceLabelsConfig,
 )
+from perception.config.validation import STRICT, require
+from perception_datasets import CUSTOM, DatasetSpec
+from perception_datasets.camera.spec import CameraSpec
 from perception_datasets.classes import OwnClass
-from perception_datasets.custom.preprocessing import Mask, Optics, Rig
-from perception_datasets.spec import OWN, Dataset
+from perception_datasets.custom.preprocessing import Mask, Preprocessor
 
 AGNOSTIC = "agnostic"
 """The name of the head that serves every domain."""
@@ -32,18 +34,18 @@ ROLES: tuple[Role, ...] = get_args(Role)
 class Domain:
     """A source or target. What its data offers decides which terms it feeds.
 
-    A config may give `footage: PATH` or `photos: PATH` in place of `stills`, `video` and `size` (see `own.py`).
+    A config may give `footage: PATH` or `photos: PATH` in place of `stills`, `video` and `size` (see `fitting.py`).
     """
 
     size: tuple[int, int]
     """Width and height to which its images are stretched, for training and for evaluation."""
-    stills: Dataset | None = None
+    stills: DatasetSpec | None = None
     """Training images. A source's labels and depth are read with them; a target's never are."""
-    video: Dataset | None = None
+    video: DatasetSpec | None = None
     """A target's training triplets, for SfM. They stand in for `stills` if there are none."""
-    batch: int = 4
+    batch: PositiveInt = 4
     """Images per optimiser step, over all processes."""
-    video_batch: int | None = None
+    video_batch: PositiveInt | None = None
     """Triplets per optimiser step; by default `batch`."""
     crop: tuple[int, int] | None = None
     """Width and height of the random training crop; by default `size`."""
@@ -51,11 +53,11 @@ class Domain:
     """Range of the random zoom before cropping. Video is neither zoomed nor cropped."""
     jitter: float = 0.2
     """Strength of the colour jitter that half of the samples get."""
-    val_labels: Dataset | None = None
+    val_labels: DatasetSpec | None = None
     """Scored by eval_seg; training never opens it."""
-    val_depth: Dataset | None = None
+    val_depth: DatasetSpec | None = None
     """Scored by eval_depth; training never opens it."""
-    camera: Optics | None = None
+    camera: CameraSpec | None = None
     """The camera of its footage, photos or labelled folder. Public datasets bring their own."""
     mask: Mask | None = None
     """What those frames show that is not the scene."""
@@ -63,29 +65,28 @@ class Domain:
     def __post_init__(self) -> None:
         crop = self.crop or self.size
         require(min(*self.size, *crop) >= MIN_SIDE, f"size and crop must be at least {MIN_SIDE} pixels a side")
-        require(self.batch > 0 and (self.video_batch is None or self.video_batch > 0), "batches must be positive")
         require(0 < self.scale[0] <= self.scale[1], "scale must be a positive, rising range")
         require(0 <= self.jitter < 1, "jitter must be at least 0 and below 1")
         fits = all(c <= round(s * self.scale[0]) for c, s in zip(crop, self.size, strict=True))
         require(fits, f"crop {crop} does not fit in size {self.size} at scale {self.scale[0]}")
-        has_own = any(dataset and dataset.name in OWN for dataset in (self.stills, self.video))
+        has_own = any(dataset and dataset.name in CUSTOM for dataset in (self.stills, self.video))
         require(has_own or not (self.camera or self.mask), "camera and mask go with footage, photos or labelled stills")
 
     @property
-    def rig(self) -> Rig:
-        return Rig(self.camera, self.mask)
+    def preprocess(self) -> Preprocessor:
+        return Preprocessor(self.camera, self.mask)
 
 
 @dataclass
 class Rates:
     """Peak learning rates."""
 
-    encoder: float = 1e-4
-    decoders: float = 1e-3
+    encoder: NonNegativeFloat = 1e-4
+    decoders: NonNegativeFloat = 1e-3
     """Pyramid, segmentation heads and depth decoder."""
-    agnostic_head: float | None = None
-    """By default that of `decoders`. With 0 the head gets no source loss either, as in CoaST's warm-up."""
-    terms: float = 1e-4
+    agnostic_head: NonNegativeFloat | None = None
+    """By default that of `decoders`."""
+    terms: NonNegativeFloat = 1e-4
     """Networks that belong to a term: pose, domain classifier, discriminators. These always use Adam."""
 
 
@@ -93,42 +94,38 @@ class Rates:
 class Stage:
     """A number of optimiser steps with fixed weights. Each stage starts fresh optimisers."""
 
-    steps: int
-    weights: dict[str, float]
+    steps: NonNegativeInt
+    weights: dict[str, NonNegativeFloat]
     """By loss name. A loss that is absent or weighs 0 is not computed."""
     optimiser: Literal["adamw", "sgd"] = "adamw"
     rates: Rates = field(default_factory=Rates)
-    weight_decay: float = 0.01
-    warmup_steps: int = 0
+    weight_decay: NonNegativeFloat = 0.01
+    warmup_steps: NonNegativeInt = 0
     decay: Literal["poly", "monodevs", "none"] = "poly"
     """Over the stage's progress p: (1 - p)^0.9, 1 - (p / 2)^0.9, or constant."""
     drops: list[int] = field(default_factory=list)
     """Steps of this stage at which the rates fall to a tenth."""
-    clip_norm: float | None = None
-    """Limit on the norm of the network's gradient."""
+    clip_norm: PositiveFloat | None = None
+    """Limit on the norm of the network's gradient; null for no clipping."""
     batch_norm: Literal["frozen", "batch", "sync"] = "batch"
     """The encoder's BatchNorm: kept as loaded, from each process's batch, or from all GPUs' batches."""
+    supervise_agnostic_head: bool | None = None
+    """Whether `source_labels` covers the agnostic head. By default it does, unless `rates.agnostic_head` is 0."""
 
     def __post_init__(self) -> None:
-        for name in ("steps", "warmup_steps", "weight_decay"):
-            require(getattr(self, name) >= 0, f"{name} cannot be negative")
-        require(self.clip_norm is None or self.clip_norm > 0, "clip_norm must be positive, or null for no clipping")
-        require(all(weight >= 0 for weight in self.weights.values()), "weights cannot be negative")
+        if self.supervise_agnostic_head is None:
+            self.supervise_agnostic_head = self.rates.agnostic_head != 0
         require(any(self.weights.values()), "a stage needs at least one weight above 0")
-        require(all(rate is None or rate >= 0 for rate in vars(self.rates).values()), "rates cannot be negative")
 
 
 @dataclass
 class Guards:
     """When to give up on a run."""
 
-    max_skipped: int = 3
+    max_skipped: PositiveInt = 3
     """Stop at this many non-finite steps in a row; fewer are skipped."""
-    patience: int = 200
+    patience: PositiveInt = 200
     """Stop when depth or pseudo-labels have been collapsed for this many steps in a row."""
-
-    def __post_init__(self) -> None:
-        require(min(self.max_skipped, self.patience) > 0, "guards must be positive")
 
 
 @with_config(STRICT)
@@ -137,9 +134,7 @@ class Config:
     sources: dict[str, Domain] = field(default_factory=dict)
     """Labelled domains, by name."""
     targets: dict[str, Domain] = field(default_factory=dict)
-    """Unlabelled domains, by name. Each gets a segmentation head."""
-    use_targets: list[str] | None = None
-    """Keep only these of the targets."""
+    """Unlabelled domains, by name. Each gets a segmentation head. `use_targets` lists those to keep."""
     use_as_source: str | None = None
     """For real-to-real runs: this target, with its labels, takes the place of the sources."""
     stages: dict[str, Stage] = field(default_factory=dict)
@@ -158,10 +153,12 @@ class Config:
     coast: CoastConfig = field(default_factory=CoastConfig)
     extra_terms: list[str] = field(default_factory=list)
     """Your own terms, each as `module:Class`."""
+    terms: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Their settings, by each term's first loss. They are checked when training imports the term."""
 
-    seed: int = 0
-    accumulate: int = 1
-    """Split each batch into this many passes, to save memory."""
+    seed: NonNegativeInt = 0
+    accumulate: PositiveInt = 1
+    """Cut each batch into this many micro-batches, to save memory."""
     precision: Literal["fp32", "bf16"] | None = None
     """By default the launcher's `mixed_precision`."""
     guards: Guards = field(default_factory=Guards)
@@ -169,51 +166,52 @@ class Config:
     data_root: str | None = None
     """The folder that holds the datasets. By default $PERCEPTION_DATA, or else `data`."""
     cache_dir: str = "~/.cache/street-perception"
-    """Where the rendered virtual world, decoded footage and downloaded split lists are kept."""
+    """Where the rendered virtual world, decoded and surveyed footage, and downloaded split lists are kept."""
     packs: str | None = None
     """A folder written by perception-pack, to train from instead of the datasets' files."""
-    workers: int = 4
+    workers: NonNegativeInt = 4
     """Loader processes per stream and rank; 0 loads in the training process."""
-    threads: int | None = None
+    threads: PositiveInt | None = None
     """CPU threads per process. By default a lone CPU process under `accelerate launch` takes up to 16 cores."""
-    save_every: int = 1000
+    save_every: PositiveInt = 1000
     """Steps between checkpoints."""
-    log_every: int = 10
-    """Steps between TensorBoard scalars."""
-    inspect_every: int = 500
+    log_every: PositiveInt = 10
+    """Steps between entries of the log."""
+    inspect_every: PositiveInt = 500
     """Steps between pictures, and between measurements of each loss's pull on the encoder."""
 
     def __post_init__(self) -> None:
-        # Both choices are carried out here and then cleared, so that a saved config says plainly what was used.
+        # This choice is carried out here and then cleared, so that a saved config says plainly what was used.
         if (chosen := self.use_as_source) is not None:
             require(chosen in self.targets, f"use_as_source is {chosen}, but the targets are {list(self.targets)}")
-            self.sources, self.use_as_source = {chosen: replace(self.targets.pop(chosen), video=None)}, None
-        if self.use_targets is not None:
-            unknown = set(self.use_targets) - set(self.targets)
-            require(not unknown, f"use_targets names {sorted(unknown)}, but the targets are {list(self.targets)}")
-            self.targets, self.use_targets = {name: self.targets[name] for name in self.use_targets}, None
+            self.sources = {chosen: replace(self.targets.pop(chosen), video=None)}
+            self.use_as_source = None
         require(self.steps > 0, "a run needs a stage with at least one step: give `stages`, or a preset as `base`")
         require(self.sources or self.targets, "a run needs a source or a target")
         require(not set(self.sources) & set(self.targets), "a source and a target cannot share a name")
-        for name, domain in (self.sources | self.targets).items():
+        for name, domain in self.domains.items():
             require(re.fullmatch(r"[\w-]+", name), f"domain name {name!r} may hold only letters, digits, _ and -")
             require(name != AGNOSTIC, f"{AGNOSTIC!r} names a head, so it cannot name a domain")
             require(domain.stills or domain.video, f"domain {name} needs `footage`, `photos`, `stills` or `video`")
         for name, source in self.sources.items():
             require(not source.video, f"source {name} has `video`, which only targets use")
         if not isinstance(self.classes, str) and self.sources:
-            folders = [x.stills for x in self.sources.values() if x.stills and x.stills.name == "labelled"]
             for own in self.classes:
-                is_labelled = any(not folder.table or own.name in folder.table.values() for folder in folders)
-                taught = is_labelled or (own.covers and len(folders) < len(self.sources))
+                taught = any(source.stills and source.stills.may_teach(own) for source in self.sources.values())
                 require(taught, f"no source teaches the class {own.name}: give it `covers`, or a labelled source")
         policies = {stage.batch_norm for stage in self.stages.values()}
         require(not {"batch", "sync"} <= policies, "stages cannot mix batch_norm `batch` and `sync`")
-        for name in ("accumulate", "save_every", "log_every", "inspect_every"):
-            require(getattr(self, name) > 0, f"{name} must be positive")
-        require(self.threads is None or self.threads > 0, "threads must be positive")
-        require(min(self.seed, self.workers) >= 0, "seed and workers cannot be negative")
 
     @property
     def steps(self) -> int:
         return sum(stage.steps for stage in self.stages.values())
+
+    @property
+    def stage_steps(self) -> dict[str, range]:
+        """The steps of the run, counted from 0, that each stage makes."""
+        edges = pairwise(accumulate((stage.steps for stage in self.stages.values()), initial=0))
+        return {name: range(*edge) for name, edge in zip(self.stages, edges, strict=True)}
+
+    @property
+    def domains(self) -> dict[str, Domain]:
+        return self.targets | self.sources

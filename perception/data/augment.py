@@ -12,7 +12,7 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional as colour
 
 from perception.config.run import Domain
-from perception_datasets.sample import Sample
+from perception_datasets import Sample
 
 GREY = 0.5
 

@@ -1,20 +1,21 @@
-"""A stream as an iterator of augmented batches."""
+"""From streams to augmented batches."""
 
 import gc
 import signal
-from collections.abc import Generator
-from typing import Literal, TypedDict
+from collections.abc import Generator, Mapping
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
+from perception.config.run import Config
 from perception.data.augment import jitter, strong_view, zoom_and_crop
-from perception.data.sampling import Draw, Split, batch_draws
+from perception.data.sampling import BatchShard, Draw, batch_draws
 from perception.data.streams import Stream
-from perception_datasets.errors import InputError
-from perception_datasets.sample import Field, Sample
+from perception.ranks import Ranks
+from perception_datasets import Field, InputError, Sample
 
 Need = Field | Literal["strong"]
 """What a term may ask to have in a stream's batches."""
@@ -43,6 +44,9 @@ class Batch(TypedDict, total=False):
     """With `strong_warp` and `strong_valid`, what `augment.strong_view` returns."""
     strong_warp: Tensor
     strong_valid: Tensor
+
+
+StreamBatches = dict[Stream, Batch]
 
 
 class Examples(Dataset):
@@ -89,38 +93,42 @@ class Examples(Dataset):
         return example
 
 
-def batches(
-    stream: Stream,
-    needs: frozenset[Need],
-    seed: int,
-    steps: range,
-    split: Split,
-    workers: int,
-    device: torch.device,
-) -> Generator[Batch, None, None]:
-    """`split.parts` batches for each step. Close the generator to end its workers."""
-    if workers:
+def load_steps(
+    needs: Mapping[Stream, frozenset[Need]], config: Config, steps: range, ranks: Ranks
+) -> Generator[list[StreamBatches], None, None]:
+    """For each of `steps`, this rank's micro-batches. Close the generator to end its workers."""
+    if config.workers:
         gc.collect()  # a worker that collected a video decoder would wait for threads that it has not inherited
-    loader = iter(
-        DataLoader(
-            Examples(stream, needs),
-            batch_sampler=batch_draws(seed, stream.name, len(stream.reader), stream.batch, steps, split),
-            num_workers=workers,
-            collate_fn=_collate,
-            worker_init_fn=_ignore_signals,
-            pin_memory=device.type == "cuda",
-            generator=torch.Generator(),  # or else starting a loader would consume the global random state
-        )
-    )
+    loaders = {stream: iter(_loader(stream, need, config, steps, ranks)) for stream, need in needs.items()}
     try:
-        for batch in loader:
-            if isinstance(batch, InputError):
-                raise batch
-            for key, value in batch.items():
-                batch[key] = value.to(device, non_blocking=True).contiguous()  # workers change the layout
-            yield batch
+        for _ in steps:
+            yield [
+                {stream: _on_device(next(loaders[stream]), ranks.device) for stream in needs}
+                for _ in range(config.accumulate)
+            ]
     finally:
-        del loader  # a traceback would keep it, and its workers, alive
+        loaders.clear()  # a traceback would keep them, and their workers, alive
+
+
+def _loader(stream: Stream, needs: frozenset[Need], config: Config, steps: range, ranks: Ranks) -> DataLoader:
+    shard = BatchShard(config.accumulate, ranks.index, ranks.count)
+    return DataLoader(
+        Examples(stream, needs),
+        batch_sampler=batch_draws(config.seed, stream.name, len(stream.reader), stream.batch, steps, shard),
+        num_workers=config.workers,
+        collate_fn=_collate,
+        worker_init_fn=_ignore_signals,
+        pin_memory=ranks.device.type == "cuda",
+        generator=torch.Generator(),  # or else starting a loader would consume the global random state
+    )
+
+
+def _on_device(batch: Any, device: torch.device) -> Batch:
+    if isinstance(batch, InputError):
+        raise batch
+    for key, value in batch.items():
+        batch[key] = value.to(device, non_blocking=True).contiguous()  # workers change the layout
+    return batch
 
 
 def _collate(examples: list[Batch | InputError]) -> Batch | InputError:

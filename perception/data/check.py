@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,16 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from perception.data.packs import open_use
-from perception.data.uses import Use, uses
-from perception_datasets.catalogue import READERS
+from perception.data.entries import DatasetEntry, dataset_entries
+from perception.data.packs import open_entry
+from perception_datasets import InputError, Reader, Sample, evenly_spaced, resize_image, same_shape, size_of, size_text
+from perception_datasets.catalogue import reader_class
 from perception_datasets.custom.labelled import find_pictures
-from perception_datasets.custom.preprocessing import fitted
-from perception_datasets.errors import InputError
 from perception_datasets.io.files import digest
 from perception_datasets.io.listing import list_media
-from perception_datasets.reader import Reader
-from perception_datasets.sample import Sample, resize_image
 
 STRETCH = 1.1
 """The most by which a map's aspect ratio may differ from its image's. GTA5's own differ by a little."""
@@ -30,24 +28,24 @@ STILL = 0.5
 """Grey levels. Frames whose mean difference is less than this show no motion."""
 
 
-def quick_check(use: Use, reader: Reader) -> None:
+def quick_check(entry: DatasetEntry, reader: Reader) -> None:
     """What training checks at its start. It opens no target's labels or LiDAR, and needs no validation data."""
-    if use.is_rendered:
+    if entry.is_rendered:
         return
-    if missing := _missing(use, reader):
-        advice = "" if use.is_own else f" Download from {READERS[use.dataset.name].url}"
-        raise InputError(f"{use.name} lacks {len(missing)} file(s), the first at {missing[0]}.{advice}")
-    fields = use.fields(reader)
+    if missing := _missing(entry, reader):
+        advice = "" if entry.is_custom else reader_class(entry.dataset.name).download_advice()
+        raise InputError(f"{entry.name} lacks {len(missing)} file(s), the first at {missing[0]}.{advice}")
+    fields = entry.fields(reader)
     if "camera" in fields:
         by_file = {tuple(reader.files(index, {"camera"})[1:]): index for index in range(len(reader))}
         for index in by_file.values():
             reader.camera(index)
-    reader.sample(0, fields, use.settings.size)
-    is_unchosen = use.role == "video" and not use.is_own  # footage is chosen by its motion already
+    reader.sample(0, fields, entry.settings.size)
+    is_unchosen = entry.role == "video" and not entry.is_custom  # footage is chosen by its motion already
     if is_unchosen and not any(_moves(reader, k) for k in range(0, len(reader), len(reader) // 32 + 1)):
-        raise InputError(f"{use.name} is static, so it has no usable triplet: SfM needs a camera that moves.")
-    if overlaps := _overlaps(use, reader):
-        raise InputError(overlaps[0])
+        raise InputError(f"{entry.name} is static, so it has no usable triplet: SfM needs a camera that moves.")
+    for overlap in _overlaps(entry, reader):
+        raise InputError(overlap)
 
 
 def _moves(reader: Reader, index: int) -> bool:
@@ -56,38 +54,37 @@ def _moves(reader: Reader, index: int) -> bool:
     return abs(after - before).mean() > STILL
 
 
-def _missing(use: Use, reader: Reader) -> list[str]:
-    fields = use.fields(reader)
+def _missing(entry: DatasetEntry, reader: Reader) -> list[str]:
+    fields = entry.fields(reader)
     files = dict.fromkeys(path for index in range(len(reader)) for path in reader.files(index, fields))
     return [str(path) for path in files if not path.is_file()]
 
 
-def _overlaps(use: Use, reader: Reader) -> list[str]:
+def _overlaps(entry: DatasetEntry, reader: Reader) -> Iterator[str]:
     """One message per validation set that shares frames with these training frames or their neighbours."""
-    if use.is_own:
-        return own_overlaps(use)
-    kind = READERS[use.dataset.name]
+    if entry.is_custom:
+        yield from custom_overlaps(entry)
+        return
+    kind = reader_class(entry.dataset.name)
     keys = list(reader.keys)
-    if use.role == "video":
+    if entry.role == "video":
         keys += [other for key in reader.keys for other in kind.neighbour_keys(key)]
     seen = set(map(kind.instant, keys))
-    messages = []
-    for other in uses(use.config):
-        if other.trains or other.is_rendered or other.is_own or other.root.resolve() != use.root.resolve():
+    for other in dataset_entries(entry.config):
+        if other.trains or other.is_rendered or other.is_custom or other.root.resolve() != entry.root.resolve():
             continue
         with suppress(InputError):  # It may be absent: only evaluation needs it.
             if shared := [key for key in other.open(download=False).keys if kind.instant(key) in seen]:
-                messages.append(
-                    f"{use.name} trains on {len(shared)} frame(s) that {other.name} scores, such as "
+                yield (
+                    f"{entry.name} trains on {len(shared)} frame(s) that {other.name} scores, such as "
                     f"{shared[0]}. Choose splits that share none. To score training frames on purpose, "
                     "use perception-eval-depth --split."
                 )
-    return messages
 
 
-def own_overlaps(use: Use) -> list[str]:
+def custom_overlaps(entry: DatasetEntry) -> Iterator[str]:
     """A user's own folders have no splits, so this looks for equal files. A pack does not hide them."""
-    folder, by_size = use.root / "images" if use.dataset.name == "labelled" else use.root, defaultdict(list)
+    folder, by_size = entry.root / "images" if entry.dataset.name == "labelled" else entry.root, defaultdict(list)
     for path in filter(Path.is_file, list_media(folder) if folder.is_dir() else [folder]):
         by_size[path.stat().st_size].append(path)
     digest_of = cache(digest)
@@ -95,21 +92,19 @@ def own_overlaps(use: Use) -> list[str]:
     def is_trained(path: Path) -> bool:
         return path.is_file() and any(digest_of(path) == digest_of(other) for other in by_size[path.stat().st_size])
 
-    messages = []
-    for other in uses(use.config):
+    for other in dataset_entries(entry.config):
         if not other.trains and other.dataset.name == "labelled":
             with suppress(InputError):
                 if shared := list(filter(is_trained, find_pictures(other.root / "images").values())):
-                    messages.append(
-                        f"{use.name} trains on {len(shared)} image(s) that {other.name} scores, such as "
+                    yield (
+                        f"{entry.name} trains on {len(shared)} image(s) that {other.name} scores, such as "
                         f"{shared[0]}. Keep the images to be scored in a folder apart."
                     )
-    return messages
 
 
 @dataclass
 class Findings:
-    use: Use
+    entry: DatasetEntry
     frames: int = 0
     read: int = 0
     """How many of the frames were decoded."""
@@ -126,51 +121,51 @@ class Findings:
     examples: list[Sample] = field(default_factory=list)
 
 
-def _decoded(use: Use, reader: Reader, index: int) -> Sample | InputError | None:
+def _decoded(entry: DatasetEntry, reader: Reader, index: int) -> Sample | InputError | None:
     """None if a file is missing, which is counted apart."""
-    fields = use.fields(reader)
+    fields = entry.fields(reader)
     if not all(path.is_file() for path in reader.files(index, fields)):
         return None
     try:
         sample = reader.original(index, fields)
     except InputError as error:
         return error
-    width, height = sample.size
     for name, values in (("labels", sample.labels), ("depth", sample.depth)):
-        if values is not None and not 1 / STRETCH < values.shape[1] / values.shape[0] * height / width < STRETCH:
-            found = f"{values.shape[1]}x{values.shape[0]}"
-            return InputError(f"{reader.files(index)[0]} is {width}x{height}, but its {name} {found}.")
-    return fitted(sample, use.settings.size) if use.is_own else sample.resized(use.settings.size)
+        if values is not None and not same_shape(size_of(values), sample.size, STRETCH):
+            expected, found = size_text(sample.size), size_text(size_of(values))
+            return InputError(f"{reader.files(index)[0]} is {expected}, but its {name} {found}.")
+    return sample.fitted(entry.settings.size) if entry.is_custom else sample.resized(entry.settings.size)
 
 
-def full_check(use: Use, threads: int, limit: int | None = None) -> Findings:
+def full_check(entry: DatasetEntry, threads: int, limit: int | None = None) -> Findings:
     """Looks for every file, and decodes every frame or an evenly spread `limit` of them."""
     try:
-        reader = open_use(use)
+        reader = open_entry(entry)
     except InputError as error:
-        return Findings(use, faults=[str(error)])
-    if lacking := use.fields(reader) - reader.offers:
-        return Findings(use, len(reader), faults=[f"{use.dataset.name} offers no {' or '.join(sorted(lacking))} here."])
+        return Findings(entry, faults=[str(error)])
+    if lacking := entry.fields(reader) - reader.offers:
+        fault = f"{entry.dataset.name} offers no {' or '.join(sorted(lacking))} here."
+        return Findings(entry, len(reader), faults=[fault])
 
-    missing = _missing(use, reader)
-    findings = Findings(use, len(reader), missing=len(missing), notes=list(reader.notes))
-    if use.trains and not use.is_rendered:
-        findings.faults += _overlaps(use, reader)
+    missing = _missing(entry, reader)
+    findings = Findings(entry, len(reader), missing=len(missing), notes=list(reader.notes))
+    if entry.trains and not entry.is_rendered:
+        findings.faults += _overlaps(entry, reader)
     findings.faults += [f"{path} is missing." for path in missing]
-    indices = np.linspace(0, len(reader) - 1, min(limit or len(reader), len(reader))).round().astype(int)
+    indices = evenly_spaced(len(reader), limit or len(reader))
     shown = indices[:: math.ceil(len(indices) / EXAMPLES)]
     # In blocks, so that decoded frames cannot pile up.
     blocks = np.array_split(indices, math.ceil(len(indices) / 64))
     with ThreadPoolExecutor(threads) as pool:
-        results = (x for block in blocks for x in pool.map(lambda i: _decoded(use, reader, i), block.tolist()))
-        for index, result in zip(tqdm(indices, use.name, leave=False, disable=None), results, strict=True):
+        results = (x for block in blocks for x in pool.map(lambda i: _decoded(entry, reader, i), block.tolist()))
+        for index, result in zip(tqdm(indices, entry.name, leave=False, disable=None), results, strict=True):
             if isinstance(result, InputError):
                 findings.unreadable += 1
                 findings.faults.append(str(result))
             elif result is not None:
                 findings.read += 1
-                if camera := result.camera:
-                    findings.fovs.add(math.degrees(2 * math.atan(camera.width / 2 / camera.fx)))
+                if result.camera:
+                    findings.fovs.add(result.camera.fov)
                 if result.labels is not None:
                     findings.pixels += np.bincount(result.labels.ravel(), minlength=256)
                 if index in shown:

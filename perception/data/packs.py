@@ -3,64 +3,56 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from tqdm import tqdm
-
-from perception.data.uses import Use
-from perception_datasets.errors import InputError
-from perception_datasets.reader import Reader
-from perception_datasets.storage.pack import PackReader, Recipe, write_pack
+from perception.data.entries import DatasetEntry
+from perception_datasets import InputError, Reader
+from perception_datasets.storage.pack import PackReader, PackRecipe, write_pack
 
 
-def pack_path(use: Use) -> Path:
-    if use.config.packs is None:
+def pack_path(entry: DatasetEntry) -> Path:
+    if entry.config.packs is None:
         raise InputError("Name the folder for the packs with --packs DIR.")
-    return Path(use.config.packs).expanduser() / f"{use.name}.h5"
+    return Path(entry.config.packs).expanduser() / f"{entry.name}.h5"
 
 
-def _recipe(use: Use, reader: Reader) -> Recipe:
-    classes = use.config.classes
+def _recipe(entry: DatasetEntry, reader: Reader) -> PackRecipe:
+    classes = entry.config.classes
     settings: dict[str, object] = {
-        "dataset": use.dataset.name,
-        "split": use.dataset.split,
-        "root": use.dataset.root,
+        "dataset": entry.dataset.name,
+        "split": entry.dataset.split,
+        "root": entry.dataset.root,
         "classes": classes if isinstance(classes, str) else [[own.name, own.covers] for own in classes],
-        "role": "source" if use.domain in use.config.sources else "target",
+        "role": "source" if entry.domain in entry.config.sources else "target",
     }
-    if use.is_own:
-        settings |= {"table": use.dataset.table, **asdict(use.settings.rig)}
-    return Recipe(use.settings.size, use.fields(reader), settings)
+    if entry.is_custom:
+        preprocess = asdict(entry.settings.preprocess)
+        settings |= {"table": entry.dataset.table, "optics": preprocess["camera"], "mask": preprocess["mask"]}
+    return PackRecipe(entry.settings.size, entry.fields(reader), settings)
 
 
-def _staleness(use: Use, pack: PackReader) -> str | None:
-    return pack.staleness(_recipe(use, pack), use.root, use.open)
+def _current_pack(entry: DatasetEntry, replace: bool = False) -> PackReader | None:
+    """None if there is none, or a stale one to `replace`. Another config may depend on that, hence the flag."""
+    if not pack_path(entry).exists():
+        return None
+    pack = PackReader(pack_path(entry))
+    reason = pack.staleness(_recipe(entry, pack), entry.root, entry.open)
+    if reason and not replace:
+        raise InputError(f"{pack.path} is stale: {reason}. Run perception-pack again, with --replace.")
+    return None if reason else pack
 
 
-def _stale(pack: PackReader, reason: str) -> InputError:
-    return InputError(f"{pack.path} is stale: {reason}. Run perception-pack again, with --replace.")
-
-
-def open_use(use: Use) -> Reader:
+def open_entry(entry: DatasetEntry) -> Reader:
     """From its pack if the config trains from packs, or else from its own files."""
-    if use.config.packs is None or use.is_rendered or not use.trains:
-        return use.open()
-    if not pack_path(use).is_file():
-        raise InputError(f"Expected a pack at {pack_path(use)}. Write or finish it with perception-pack.")
-    pack = PackReader(pack_path(use))
-    if reason := _staleness(use, pack):
-        raise _stale(pack, reason)
+    if entry.config.packs is None or entry.is_rendered or not entry.trains:
+        return entry.open()
+    if (pack := _current_pack(entry)) is None:
+        raise InputError(f"Expected a pack at {pack_path(entry)}. Write or finish it with perception-pack.")
     return pack
 
 
-def update_pack(use: Use, threads: int, replace: bool) -> bool:
-    """Whether the pack had to be written. Another config may depend on a stale one, hence `replace`."""
-    path = pack_path(use)
-    if path.exists():
-        pack = PackReader(path)
-        if not (reason := _staleness(use, pack)):
-            return False
-        if not replace:
-            raise _stale(pack, reason)
-    reader = use.open()
-    with tqdm(desc=use.name, total=len(reader), unit="frame", leave=False, disable=None) as bar:
-        write_pack(path, reader, _recipe(use, reader), use.root, threads, lambda n: bar.update(n - bar.n))
+def update_pack(entry: DatasetEntry, threads: int, replace: bool) -> bool:
+    """Whether the pack had to be written."""
+    if _current_pack(entry, replace) is not None:
+        return False
+    reader = entry.open()
+    write_pack(pack_path(entry), reader, _recipe(entry, reader), entry.root, threads)
     return True

@@ -25,22 +25,23 @@ def draw(seed: int, stream: str, length: int, position: int) -> Draw:
 
 
 @dataclass(frozen=True)
-class Split:
-    """How a step's batch is cut: first into `parts` to accumulate, then each part among the ranks."""
+class BatchShard:
+    """A rank's share of a step's batch, which is cut first into micro-batches and then among the ranks."""
 
-    parts: int = 1
+    micro_batches: int = 1
     rank: int = 0
     ranks: int = 1
 
-    def part(self, batch: int, part: int) -> range:
-        return range(batch * part // self.parts, batch * (part + 1) // self.parts)
-
-    def own(self, rows: range) -> range:
-        return rows[self.rank :: self.ranks]
+    def rows(self, batch: int, micro_batch: int) -> range:
+        """The rows of the batch that make up one micro-batch, over all ranks."""
+        return range(batch * micro_batch // self.micro_batches, batch * (micro_batch + 1) // self.micro_batches)
 
 
-def batch_draws(seed: int, stream: str, length: int, batch: int, steps: range, split: Split) -> Iterator[list[Draw]]:
-    """This rank's share of every part of every step."""
+def batch_draws(
+    seed: int, stream: str, length: int, batch: int, steps: range, shard: BatchShard
+) -> Iterator[list[Draw]]:
+    """This rank's share of every micro-batch of every step."""
     for step in steps:
-        for part in range(split.parts):
-            yield [draw(seed, stream, length, step * batch + row) for row in split.own(split.part(batch, part))]
+        for micro_batch in range(shard.micro_batches):
+            rows = shard.rows(batch, micro_batch)[shard.rank :: shard.ranks]
+            yield [draw(seed, stream, length, step * batch + row) for row in rows]

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 from perception.config.run import Config, Domain
 from perception.data.check import quick_check
-from perception.data.packs import open_use
-from perception.data.uses import Use, training_fields
-from perception_datasets.reader import Reader
-from perception_datasets.sample import Field
+from perception.data.entries import dataset_entries, training_fields
+from perception.data.packs import open_entry
+from perception_datasets import Field, Reader
 
 
 @dataclass(frozen=True, eq=False)
 class Stream:
+    """One domain's stills, or its video. Each stream makes its own forward and backward pass in a step."""
+
     domain: str
     settings: Domain
     is_source: bool
@@ -23,7 +24,7 @@ class Stream:
         return f"{self.domain}.video" if self.is_video else self.domain
 
     @property
-    def is_main(self) -> bool:
+    def is_primary(self) -> bool:
         """Whether it stands for its domain in terms that need no video."""
         return not self.is_video or self.settings.stills is None
 
@@ -37,17 +38,11 @@ class Stream:
 
 
 def open_streams(config: Config) -> list[Stream]:
-    """Sources first, since the equaliser needs their loss before the targets' passes."""
-    return [
-        Stream(name, domain, name in config.sources, is_video, _open_reader(config, name, is_video))
-        for name, domain in (config.sources | config.targets).items()
-        for dataset, is_video in ((domain.stills, False), (domain.video, True))
-        if dataset is not None
-    ]
-
-
-def _open_reader(config: Config, domain: str, is_video: bool) -> Reader:
-    use = Use(config, domain, "video" if is_video else "stills")
-    reader = open_use(use)
-    quick_check(use, reader)
-    return reader
+    streams = []
+    for entry in dataset_entries(config):
+        if entry.trains:
+            reader = open_entry(entry)
+            quick_check(entry, reader)
+            is_source = entry.domain in config.sources
+            streams.append(Stream(entry.domain, entry.settings, is_source, entry.role == "video", reader))
+    return streams

@@ -1,20 +1,33 @@
 """The seven depth errors of Eigen et al., and the protocols that say which pixels they cover."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.errors import InputError
+from perception_datasets import InputError, Reader
 
 MIN_DEPTH = 1e-3
 """Metres."""
 GARG_CROP = (0.40810811, 0.99189189, 0.03594771, 0.96405229)
 
-Scores = dict[str, dict[str, float]]
-"""The errors `unscaled` and `median_scaled`, and the `scale_ratio`."""
+
+class ImageErrors(NamedTuple):
+    unscaled: dict[str, float]
+    median_scaled: dict[str, float]
+    ratio: float
+    """Median truth over median prediction: above 1 when the prediction is too near."""
+
+
+class DepthScores(NamedTuple):
+    unscaled: dict[str, float]
+    median_scaled: dict[str, float]
+    scale_ratio: dict[str, float]
+    """The `median` of the images' ratios and, as in Monodepth2, their `std` relative to it."""
+    images: int
 
 
 @dataclass(frozen=True)
@@ -44,8 +57,32 @@ class DepthProtocol:
         window[top:bottom, left:right] = True
         return window & (truth > MIN_DEPTH) & (truth < (self.cap if self.caps_truth else math.inf))
 
+    def truth(self, reader: Reader, index: int) -> NDArray[np.float32]:
+        reader.require("depth")
+        return reader.depth(index)
 
-PROTOCOLS = {
+    def compare(self, truth: NDArray, predicted: NDArray, frame: str) -> ImageErrors:
+        """Both maps are (H, W), in metres. `frame` names the image in messages."""
+        scored = self.scored(truth)
+        if not scored.any():
+            raise InputError(f"{frame} has no true depth that the {self.name} protocol would score.")
+        truth, predicted = truth[scored].astype(np.float64), predicted[scored].astype(np.float64)
+        ratio = float(np.median(truth) / np.median(predicted))
+        if ratio == 0:
+            raise InputError(f"The prediction for {frame} puts most of the scored pixels infinitely far away.")
+        # Scale first, then clip: a prediction in other units may lie wholly beyond the cap.
+        unscaled, scaled = (errors(truth, (predicted * k).clip(MIN_DEPTH, self.cap)) for k in (1, ratio))
+        return ImageErrors(unscaled, scaled, ratio)
+
+    def summarise(self, frames: Mapping[str, ImageErrors]) -> DepthScores:
+        """Every image weighs the same."""
+        unscaled, median_scaled, ratios = zip(*frames.values(), strict=True)
+        median = float(np.median(ratios))
+        scale_ratio = {"median": median, "std": float(np.std(np.array(ratios) / median))}
+        return DepthScores(mean_by_key(unscaled), mean_by_key(median_scaled), scale_ratio, len(frames))
+
+
+DEPTH_PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
         DepthProtocol("eigen", "kitti_raw", GARG_CROP),
@@ -60,7 +97,7 @@ WHOLE_IMAGE = DepthProtocol("whole-image", None)
 
 
 def usual_protocol(dataset: str) -> DepthProtocol:
-    return next((protocol for protocol in PROTOCOLS.values() if protocol.dataset == dataset), WHOLE_IMAGE)
+    return next((protocol for protocol in DEPTH_PROTOCOLS.values() if protocol.dataset == dataset), WHOLE_IMAGE)
 
 
 def errors(truth: NDArray[np.float64], depth: NDArray[np.float64]) -> dict[str, float]:
@@ -75,43 +112,8 @@ def errors(truth: NDArray[np.float64], depth: NDArray[np.float64]) -> dict[str, 
     }
 
 
-@dataclass(frozen=True)
-class ImageErrors:
-    unscaled: dict[str, float]
-    median_scaled: dict[str, float]
-    ratio: float
-    """Median truth over median prediction: above 1 when the prediction is too near."""
-
-
-def image_errors(
-    truth: NDArray[np.float32], depth: NDArray[np.float32], protocol: DepthProtocol, frame: str
-) -> ImageErrors:
-    """Both maps are (H, W), in metres. `frame` names the image in messages."""
-    scored = protocol.scored(truth)
-    if not scored.any():
-        raise InputError(f"{frame} has no true depth that the {protocol.name} protocol would score.")
-    true, predicted = truth[scored].astype(np.float64), depth[scored].astype(np.float64)
-    ratio = float(np.median(true) / np.median(predicted))
-    if ratio == 0:
-        raise InputError(f"The prediction for {frame} puts most of the scored pixels infinitely far away.")
-    # Scale first, then clip: a prediction in other units may lie wholly beyond the cap.
-    unscaled, scaled = (errors(true, (predicted * k).clip(MIN_DEPTH, protocol.cap)) for k in (1, ratio))
-    return ImageErrors(unscaled, scaled, ratio)
-
-
 def mean_by_key(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
-
-
-def summary(images: Sequence[ImageErrors]) -> Scores:
-    """Every image weighs the same. As in Monodepth2, the ratios' spread is relative to their median."""
-    ratios = np.array([image.ratio for image in images])
-    median = float(np.median(ratios))
-    return {
-        "unscaled": mean_by_key([image.unscaled for image in images]),
-        "median_scaled": mean_by_key([image.median_scaled for image in images]),
-        "scale_ratio": {"median": median, "std": float(np.std(ratios / median))},
-    }
 
 
 def blend_flipped(plain: NDArray[np.float32], mirrored: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,16 +1,25 @@
 """Intersection over union, and the protocols that say at which size and in which classes it is taken."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Size
-from perception_datasets.classes import IGNORE, ClassSet, class_set
-from perception_datasets.errors import InputError
+from perception_datasets import IGNORE, ClassSet, InputError, Reader, Size, class_set, resize_map
 
-PROTOCOLS = ("full-resolution", "mtda")
+LABEL_PROTOCOLS = ("full-resolution", "mtda")
 """The first is the default."""
+
+
+class LabelScores(NamedTuple):
+    miou: float
+    iou: dict[str, float | None]
+    """Percent, by class; None for one that is in neither the truth nor the predictions."""
+    images: int
+    void_share: float
+    """Of the scored pixels, those that were predicted as no scored class."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +29,28 @@ class LabelProtocol:
     size: Size | None = None
     """What labels are stretched to before scoring; None keeps their own size."""
 
+    def truth(self, reader: Reader, index: int) -> NDArray[np.uint8]:
+        if "labels" not in reader.offers:
+            raise InputError(
+                f"Frames such as {reader.keys[0]} have no public labels to score against. "
+                "perception-eval-seg --write DIR saves predictions for a test server."
+            )
+        labels = reader.labels(index)
+        return resize_map(labels, self.size) if self.size else labels
 
-def label_protocol(name: str, classes: ClassSet) -> LabelProtocol:
+    def compare(self, truth: NDArray, predicted: NDArray, frame: str) -> NDArray[np.int64]:
+        return confusion(truth, predicted, len(self.classes))
+
+    def summarise(self, frames: Mapping[str, NDArray[np.int64]]) -> LabelScores:
+        counts = np.sum(list(frames.values()), axis=0)
+        if not counts.any():
+            raise InputError(f"No pixel of {next(iter(frames))} or the other frames has a label to score against.")
+        iou = class_iou(counts)
+        by_name = {name: None if np.isnan(x) else x for name, x in zip(self.classes.names, iou.tolist(), strict=True)}
+        return LabelScores(float(np.nanmean(iou)), by_name, len(frames), counts[:, -1].sum() / counts.sum())
+
+
+def label_protocol(classes: ClassSet, name: str = LABEL_PROTOCOLS[0]) -> LabelProtocol:
     """`mtda` scores as the releases of MTAF and CoaST do: reduced in size, and with their 7-class tables."""
     if name != "mtda":
         return LabelProtocol(name, classes)

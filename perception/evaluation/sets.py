@@ -3,65 +3,59 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Generic, TypeVar
 
+from perception.config.load import data_root
 from perception.config.run import MIN_SIDE, Config, Domain
-from perception.evaluation.depth import PROTOCOLS, DepthProtocol, usual_protocol
-from perception.ranks import Ranks
-from perception_datasets.camera import Size
+from perception.evaluation.depth import DEPTH_PROTOCOLS, DepthProtocol, usual_protocol
+from perception.evaluation.segmentation import LabelProtocol
+from perception_datasets import CUSTOM, DatasetSpec, InputError, Reader, Size, class_set
 from perception_datasets.catalogue import open_dataset
-from perception_datasets.classes import ClassSet
-from perception_datasets.custom.preprocessing import Rig
-from perception_datasets.errors import InputError
-from perception_datasets.public.layout import LayoutReader
-from perception_datasets.reader import Reader
-from perception_datasets.sample import Field
-from perception_datasets.spec import OWN, Dataset
 
 KITTI = ("kitti_raw", "kitti_improved")
 DEPTH_SPLITS = {"kitti_raw": "eigen", "kitti_improved": "eigen_benchmark", "cityscapes": "test"}
 """By dataset, the split on which depth is published."""
 LABEL_SETS = {
-    "cityscapes": Dataset("cityscapes", "val"),
-    "idd": Dataset("idd", "val"),
-    "mapillary": Dataset("mapillary", "val"),
-    "bdd100k": Dataset("bdd100k", "val"),
-    "kitti": Dataset("kitti_semantics", "training"),
-    "camvid": Dataset("camvid", "test"),
-    "camvid_day": Dataset("camvid", "test_day"),
-    "camvid_dusk": Dataset("camvid", "test_dusk"),
+    "cityscapes": DatasetSpec("cityscapes", "val"),
+    "idd": DatasetSpec("idd", "val"),
+    "mapillary": DatasetSpec("mapillary", "val"),
+    "bdd100k": DatasetSpec("bdd100k", "val"),
+    "kitti": DatasetSpec("kitti_semantics", "training"),
+    "camvid": DatasetSpec("camvid", "test"),
+    "camvid_day": DatasetSpec("camvid", "test_day"),
+    "camvid_dusk": DatasetSpec("camvid", "test_dusk"),
 }
 """What a target's name means when no run defines it."""
+Protocol = TypeVar("Protocol", LabelProtocol, DepthProtocol)
 
 
 @dataclass(frozen=True)
-class ScoringSet:
+class ScoringSet(Generic[Protocol]):
     name: str
-    spec: Dataset
-    size: Size | None = None
-    """The network's input: its domain's size, or None for a dataset that the run has not met."""
-    rig: Rig | None = None
-    """Its domain's, for a labelled folder of the user's own."""
+    spec: DatasetSpec
+    protocol: Protocol
+    domain: Domain | None = None
+    """That of the run, which has the network's input size, and the camera of a user's own folder."""
 
-    def open(self, data_root: Path, cache_dir: Path, classes: ClassSet, ranks: Ranks) -> Reader:
-        """The main rank goes first, so that a world is rendered, or a list downloaded, only once."""
-        size = self.size or (MIN_SIDE, MIN_SIDE)  # matters only to worlds and footage, which have a domain
-        for my_turn in (ranks.is_main, not ranks.is_main):
-            with ranks.together():
-                if my_turn:
-                    reader = open_dataset(
-                        self.spec, data_root=data_root, cache_dir=cache_dir, classes=classes, size=size, rig=self.rig
-                    )
-        return reader
+    @property
+    def size(self) -> Size | None:
+        return self.domain.size if self.domain else None
 
-
-def require(reader: Reader, field: Field) -> None:
-    if field not in reader.offers:
-        if isinstance(reader, LayoutReader) and field in reader.holds:
-            reader.path(0, field)  # an archive is missing, and this says which file and where to get it
-        raise InputError(f"Scoring needs each frame's {field}, and {reader.keys[0]} comes without.")
+    def open(self, config: Config | None, root: Path | None = None) -> Reader:
+        """Below the data `root`, or else the run's."""
+        return open_dataset(
+            self.spec,
+            data_root=root or data_root(config),
+            cache_dir=Path((config or Config).cache_dir),
+            classes=self.protocol.classes if isinstance(self.protocol, LabelProtocol) else class_set("7"),
+            size=self.size or (MIN_SIDE, MIN_SIDE),  # matters only to worlds and footage, which have a domain
+            preprocess=self.domain.preprocess if self.domain else None,
+        )
 
 
-def label_sets(config: Config | None, names: Sequence[str], split: str | None = None) -> list[ScoringSet]:
+def label_sets(
+    config: Config | None, protocol: LabelProtocol, names: Sequence[str] = (), split: str | None = None
+) -> list[ScoringSet]:
     """The sets of the domains or benchmarks in `names`; without names, of every target that has one."""
     domains = _domains(config)
     names = names or [name for name in (config.targets if config else ()) if domains[name].val_labels]
@@ -77,44 +71,43 @@ def label_sets(config: Config | None, names: Sequence[str], split: str | None = 
             raise InputError(f"There are no labels to score {name!r} on. Choose from {', '.join(known)}.")
         # A reader's own default is its training split.
         usual = next((other.split for other in LABEL_SETS.values() if other.name == spec.name), None)
-        if spec.name not in OWN:
+        if spec.name not in CUSTOM:
             spec = replace(spec, split=split or spec.split or usual)
         elif split:
             raise InputError(f"{name} is scored on the folder {spec.root}, which has no splits. Leave out --split.")
-        sets.append(ScoringSet(name, spec, domain.size, domain.rig) if domain else ScoringSet(name, spec))
+        sets.append(ScoringSet(name, spec, protocol, domain))
     return sets
 
 
-def own_depth_sets(config: Config | None) -> list[tuple[ScoringSet, DepthProtocol]]:
+def own_depth_sets(config: Config | None) -> list[ScoringSet]:
     """The `val_depth` of every domain that has one."""
     sets = []
     for name, domain in _domains(config).items():
         if spec := domain.val_depth:
             spec = replace(spec, split=spec.split or DEPTH_SPLITS.get(spec.name))
-            sets.append((ScoringSet(name, spec, domain.size), usual_protocol(spec.name)))
+            sets.append(ScoringSet(name, spec, usual_protocol(spec.name), domain))
     return sets
 
 
-def depth_benchmark(
-    config: Config | None, protocol_name: str | None, split: str | None
-) -> tuple[ScoringSet, DepthProtocol]:
+def depth_benchmark(config: Config | None, protocol_name: str | None, split: str | None) -> ScoringSet:
     """KITTI, unless the protocol is another dataset's. What is not given is the run's, or else standard."""
-    protocol = PROTOCOLS.get(protocol_name or "")
+    protocol = DEPTH_PROTOCOLS.get(protocol_name or "")
     if protocol is None and split in ("eigen", "eigen_benchmark"):
-        protocol = PROTOCOLS["eigen" if split == "eigen" else "eigen-improved"]
-    for own, usual in own_depth_sets(config):
+        protocol = DEPTH_PROTOCOLS["eigen" if split == "eigen" else "eigen-improved"]
+    for own in own_depth_sets(config):
         if own.spec.name in ([protocol.dataset] if protocol else KITTI):
-            return replace(own, spec=replace(own.spec, split=split or own.spec.split)), protocol or usual
+            spec = replace(own.spec, split=split or own.spec.split)
+            return replace(own, spec=spec, protocol=protocol or own.protocol)
 
-    protocol = protocol or PROTOCOLS["eigen"]
+    protocol = protocol or DEPTH_PROTOCOLS["eigen"]
     dataset = str(protocol.dataset)
-    spec, family = Dataset(dataset, split or DEPTH_SPLITS[dataset]), KITTI if dataset in KITTI else (dataset,)
+    spec, family = DatasetSpec(dataset, split or DEPTH_SPLITS[dataset]), KITTI if dataset in KITTI else (dataset,)
     for name, domain in _domains(config).items():  # one that reads this dataset knows its folder and size
         for known in (domain.val_depth, domain.video, domain.stills):
             if known and known.name in family:
-                return ScoringSet(name, replace(spec, root=known.root), domain.size), protocol
-    return ScoringSet("kitti" if dataset in KITTI else dataset, spec), protocol
+                return ScoringSet(name, replace(spec, root=known.root), protocol, domain)
+    return ScoringSet("kitti" if dataset in KITTI else dataset, spec, protocol)
 
 
 def _domains(config: Config | None) -> dict[str, Domain]:
-    return config.targets | config.sources if config else {}
+    return config.domains if config else {}

@@ -3,12 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-from uuid import uuid4
 
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
+from perception_datasets.io.atomic import atomic_path
 from perception_datasets.io.ledger import Ledgers
 
 
@@ -25,20 +25,12 @@ class Destination:
     def writing(self, name: str) -> Iterator[BinaryIO]:
         """A temporary file that then takes the place of `name`, so that a file is whole or absent."""
         path = self.folder / name
-        partial = path.with_name(f".{uuid4().hex}.partial")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path, sync=False) as partial:  # waiting for the disk would slow every frame
             if os.path.lexists(path) and (path.resolve() in self.inputs or not self.ledgers.is_prediction(path)):
                 raise InputError(f"{path} is an input or no earlier prediction, so it is kept. Choose another --out.")
             with partial.open("xb") as file:
                 yield file
             self.ledgers.record(path, partial)
-            partial.replace(path)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
-        finally:
-            with suppress(OSError):
-                partial.unlink()
 
 
 def output_stems(names: Sequence[Path]) -> list[str]:

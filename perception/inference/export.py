@@ -7,16 +7,13 @@ import warnings
 import numpy as np
 import onnxruntime
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from perception.geometry.warping import resize
 from perception.inference.predictor import Predictor
 from perception.models.network import Network
-from perception_datasets.camera import Camera, Size
-from perception_datasets.errors import InputError
-from perception_datasets.spec import World
-from perception_datasets.world.cache import recipe_for
+from perception_datasets import InputError, Size, World
+from perception_datasets.world.plan import plan_world
 
 OPSET = 18
 TOLERANCE = 1e-3
@@ -74,17 +71,14 @@ def to_onnx(predictor: Predictor, size: Size, head: str) -> bytes:
     return model.SerializeToString()
 
 
-def street_view(size: Size) -> tuple[NDArray[np.uint8], Camera]:
-    """A frame of the virtual world to check on. Noise would leave most of a trained network's range untried."""
-    recipe = recipe_for(World(frames=1, looks=["clear"]), size, video=False)  # one frame needs no cache and no workers
-    return recipe.render(0)["image"][0], recipe.camera
-
-
-def check(model: bytes, predictor: Predictor, image: NDArray[np.uint8], camera: Camera, head: str) -> dict[str, float]:
+def check(model: bytes, predictor: Predictor, size: Size, head: str) -> dict[str, float]:
     """Each output's largest difference between onnxruntime and the predictor. Raises if one exceeds TOLERANCE.
 
     Near a tie either class is right, so a label differs by how much less likely PyTorch finds it than its own.
     """
+    # A street, since noise would leave most of a trained network's range untried.
+    plan = plan_world(World(frames=1, looks=["clear"]), size, video=False)
+    image, camera = plan.render(0)[0][0].image, plan.camera
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     feed = {"image": image[None], "camera": camera.matrix()[None]}
     results = session.run(None, {entry.name: feed[entry.name] for entry in session.get_inputs()})

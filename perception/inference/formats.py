@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from fractions import Fraction
 from typing import BinaryIO
 
@@ -10,8 +9,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Size
-from perception_datasets.camera.calibration import Lens
+from perception_datasets import Camera, Size
 
 BAND_PIXELS = 1 << 18
 """A point cloud is made in bands of about this size, to bound its memory."""
@@ -24,7 +22,11 @@ def kitti_depth(depth: NDArray[np.float32]) -> NDArray[np.uint16]:
 
 
 def write_cloud(
-    file: BinaryIO, image: NDArray[np.uint8], depth: NDArray[np.float32], labels: NDArray[np.uint8] | None, lens: Lens
+    file: BinaryIO,
+    image: NDArray[np.uint8],
+    depth: NDArray[np.float32],
+    labels: NDArray[np.uint8] | None,
+    camera: Camera,
 ) -> None:
     """Binary PLY: for each pixel of known depth, metres in the camera's frame, its colour and its label."""
     fields = _POINT if labels is None else [*_POINT, ("label", "u1")]
@@ -36,7 +38,7 @@ def write_cloud(
     for top in range(0, height, step):
         band = slice(top, top + step)
         known = depth[band] > 0
-        rays = replace(lens, camera=lens.camera.cropped(0, top, (width, len(known)))).rays()
+        rays = camera.cropped(0, top, (width, len(known))).rays()
         columns = [*(rays[known] * depth[band][known, None]).T, *image[band][known].T]
         columns += [] if labels is None else [labels[band][known]]
         file.write(np.rec.fromarrays(columns, dtype=np.dtype(fields)).tobytes())

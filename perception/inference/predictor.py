@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from pathlib import Path
@@ -17,15 +17,12 @@ from torch import Tensor
 from perception import runs
 from perception.config.run import AGNOSTIC, MIN_SIDE, Config
 from perception.geometry.warping import resize
-from perception.inference.views import Maps, through_lens
+from perception.inference.distortion import Maps, through_lens
 from perception.models.network import Network
-from perception_datasets.camera import Camera, Size
-from perception_datasets.camera.calibration import Lens, read_calibration, same_shape
-from perception_datasets.classes import IGNORE, class_set
-from perception_datasets.custom.preprocessing import is_near_in_shape
-from perception_datasets.errors import InputError
+from perception_datasets import IGNORE, InputError, class_set, resize_image, resize_map
+from perception_datasets.camera import NEAR_SHAPE, Camera, Size, same_shape, size_of, size_text
+from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.io.photos import read_photo
-from perception_datasets.sample import resize_image, resize_map
 
 MAX_ASPECT = 16
 """The network sees longer images squeezed to this shape, so that no shape makes its input large."""
@@ -36,7 +33,7 @@ class Unknown(Enum):
 
 
 AnyImage = NDArray[np.uint8] | Image.Image | os.PathLike[str] | str
-AnyCamera = Camera | Lens | os.PathLike[str] | str | Unknown | None
+AnyCamera = Camera | os.PathLike[str] | str | Unknown | None
 
 
 @dataclass(frozen=True)
@@ -51,57 +48,58 @@ class Prediction:
     """The probability of the predicted class."""
     depth: NDArray[np.float32] | None
     """Metres along the optical axis."""
-    lens: Lens | None = None
+    lens: Camera | None = None
     """The camera of these maps, given or assumed."""
 
 
 class Predictor:
-    def __init__(self, network: Network, config: Config, device: torch.device | str = "cpu") -> None:
-        self.network, self.config, self.device = network.to(device).eval(), config, device
+    def __init__(self, network: Network, config: Config, device: torch.device | str = "cpu", step: int = 0) -> None:
+        self.network = network.to(device).eval()
+        self.config = config
+        self.device = device
+        self.step = step
         self.classes = class_set(config.classes)
 
     @classmethod
-    def load(cls, run: Path | str, device: torch.device | str = "cpu") -> "Predictor":
+    def load(cls, run: Path | str, device: torch.device | str = "cpu", file: str = runs.MODEL) -> "Predictor":
         """Needs only the run's config.yaml and model.safetensors, and no connection."""
         run = Path(run).expanduser()
         config = runs.run_config(run)
-        tensors, _ = runs.load_tensors(run / runs.MODEL)
+        tensors, notes = runs.load_tensors(run / file)
         network = Network.for_run(config, pretrained=False)
-        runs.load_into(network, tensors, run / runs.MODEL)
-        return cls(network, config, device)
+        runs.load_into(network, tensors, run / file)
+        return cls(network, config, device, notes.get("step", 0))
 
     def input_size(self, size: Size, camera: Camera | None = None) -> Size:
         """The size of the training domain nearest in shape; or its area, if even that shape is far off.
 
         The run's own footage comes first, and `camera` only chooses among that. Scaling a wide or a long lens
-        to the training focal length would make metres worse (docs/deploy.md).
+        to the training focal length would make metres worse.
         """
-        if own := self._own_lenses(size):
-            focal = camera.resized(size).fx if camera else next(iter(own.values())).camera.fx
-            return self.config.targets[min(own, key=lambda name: abs(own[name].camera.fx - focal))].size
+        if own := self._own_cameras(size):
+            focal = camera.resized(size).fx if camera else next(iter(own.values())).fx
+            return self.config.targets[min(own, key=lambda name: abs(own[name].fx - focal))].size
         aspect = min(max(size[0] / size[1], 1 / MAX_ASPECT), MAX_ASPECT)
-        sizes = [domain.size for domain in (self.config.targets | self.config.sources).values()]
+        sizes = [domain.size for domain in self.config.domains.values()]
         width, height = min(sizes, key=lambda known: abs(math.log(known[0] / known[1] / aspect)))
         stretch = math.sqrt(aspect * height / width)
         if 0.95 < stretch < 1.05:
             return width, height
         return max(round(width * stretch), MIN_SIDE), max(round(height / stretch), MIN_SIDE)
 
-    def assumed_lens(self, image: Size, size: Size | None = None) -> tuple[Lens | None, str]:
+    def assumed_camera(self, image_size: Size, size: Size | None = None) -> tuple[Camera | None, str]:
         """For an image whose camera is unknown, and a sentence that says so. Without depth, none is needed."""
         if self.config.model.depth is None:
             return None, ""
-        if own := self._own_lenses(image):
-            name, lens = next(iter(own.items()))
+        if own := self._own_cameras(image_size):
+            name, camera = next(iter(own.items()))
             origin = f"from the camera of the target {name}"
         else:
-            focal = self.config.model.depth.focal * image[1] / (size or self.input_size(image))[1]
-            lens = Lens(Camera(focal, focal, (image[0] - 1) / 2, (image[1] - 1) / 2, *image))
-            origin = "the run's canonical one"
-        fov = math.degrees(2 * math.atan(image[0] / 2 / lens.camera.fx))
-        return lens, (
-            f"No camera given for {image[0]}x{image[1]} images: assumed a focal length of {lens.camera.fy:.1f} px "
-            f"(fov {fov:.1f} degrees), {origin}. Metres are only as right as that."
+            focal = self.config.model.depth.focal * image_size[1] / (size or self.input_size(image_size))[1]
+            camera, origin = Camera.from_focal(focal, image_size), "the run's canonical one"
+        return camera, (
+            f"No camera given for {size_text(image_size)} images: assumed a focal length of {camera.fy:.1f} px "
+            f"(fov {camera.fov:.1f} degrees), {origin}. Metres are only as right as that."
         )
 
     def __call__(
@@ -121,14 +119,14 @@ class Predictor:
         """
         self.check(size, head)
         pixels = _rgb(image)
-        own = pixels.shape[1], pixels.shape[0]
-        lens = self._lens(camera, fov, own, size)
-        size, output = size or self.input_size(own, lens.camera if lens else None), output or own
+        camera = self._camera(camera, fov, size_of(pixels), size)
+        size = size or self.input_size(size_of(pixels), camera)
+        output = output or size_of(pixels)
         pinhole = partial(self.maps, size=size, head=head)
-        if lens and lens.distorts:
-            maps, seen = through_lens(pinhole, pixels, lens, size)
+        if camera and camera.distorts:
+            maps, seen = through_lens(pinhole, pixels, camera, size)
         else:
-            maps, seen = pinhole(pixels, lens.camera if lens else None), None
+            maps, seen = pinhole(pixels, camera), None
         if not all(values.isfinite().all() for values in maps.values()):
             raise InputError("The network's output is not finite: its run has diverged.")
 
@@ -142,13 +140,13 @@ class Predictor:
             for values, blank in ((labels, IGNORE), (confidence, 0), (depth, 0)):
                 if values is not None:
                     values[unseen] = blank
-        return Prediction(labels, confidence, depth, lens and replace(lens, camera=lens.camera.resized(output)))
+        return Prediction(labels, confidence, depth, camera and camera.resized(output))
 
     def check(self, size: Size | None, head: str) -> None:
         if self.network.head_names and head not in self.network.head_names:
             raise InputError(f"This run has no head {head!r}; it has {', '.join(self.network.head_names)}.")
         if size and min(size) < MIN_SIDE:
-            raise InputError(f"The network needs at least {MIN_SIDE} pixels a side, not {size[0]}x{size[1]}.")
+            raise InputError(f"The network needs at least {MIN_SIDE} pixels a side, not {size_text(size)}.")
 
     @torch.no_grad()
     def maps(self, image: NDArray[np.uint8], camera: Camera | None, size: Size, head: str) -> Maps:
@@ -157,34 +155,29 @@ class Predictor:
         matrix = None if camera is None else pixels.new_tensor(camera.resized(size).matrix())[None]
         return self.network(pixels, matrix, head)
 
-    def _own_lenses(self, size: Size) -> dict[str, Lens]:
+    def _own_cameras(self, size: Size) -> dict[str, Camera]:
         """By target, the cameras that the config gives and that could have taken an image of `size`."""
-        lenses = {}
+        cameras = {}
         for name, target in self.config.targets.items():
-            if (optics := target.camera) is None:
-                continue
-            if optics.width and optics.height:
-                if same_shape(size, (optics.width, optics.height)):
-                    lenses[name] = optics.lens((optics.width, optics.height)).resized(size)
-            elif optics.fov and is_near_in_shape(size, target.size):
-                lenses[name] = Lens(Camera.from_fov(optics.fov, size))
-        return lenses
+            spec = target.camera
+            if spec and (same_shape(size, spec.size) if spec.size else same_shape(size, target.size, NEAR_SHAPE)):
+                cameras[name] = spec.resolve(size)
+        return cameras
 
-    def _lens(self, camera: AnyCamera, fov: float | None, own: Size, size: Size | None) -> Lens | None:
+    def _camera(self, camera: AnyCamera, fov: float | None, image_size: Size, size: Size | None) -> Camera | None:
         if fov is not None:
             if camera not in (None, Unknown.CAMERA):
                 raise InputError("Give either fov or camera, not both.")
-            return Lens(Camera.from_fov(fov, own))
+            return Camera.from_fov(fov, image_size)
         if camera is Unknown.CAMERA:
-            lens, notice = self.assumed_lens(own, size)
-            if lens:
+            camera, notice = self.assumed_camera(image_size, size)
+            if camera:
                 warnings.warn(notice, stacklevel=3)
-            return lens
         if camera is None:
             return None
         if isinstance(camera, Camera):
-            return Lens(camera.resized(own))
-        return (camera if isinstance(camera, Lens) else read_calibration(Path(camera).expanduser())).resized(own)
+            return camera.at_resolution(image_size) if camera.distorts else camera.resized(image_size)
+        return read_calibration(Path(camera).expanduser()).at_resolution(image_size)
 
 
 def _rgb(image: AnyImage) -> NDArray[np.uint8]:

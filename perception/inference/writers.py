@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,7 @@ from perception.inference.destination import Destination
 from perception.inference.formats import kitti_depth, video_writer, write_cloud
 from perception.inference.predictor import Prediction
 from perception.pictures.colours import colour_depth, colour_labels, overlay
-from perception_datasets.classes import ClassSet
-from perception_datasets.errors import InputError
+from perception_datasets import ClassSet, InputError, size_of
 from perception_datasets.io.photos import read_photo
 from perception_datasets.io.video import video_frames, video_rate
 
@@ -23,17 +23,14 @@ FRAMES = "_predictions"
 """Ends the name of the folder that holds a video's maps."""
 
 
+@dataclass
 class Writer:
     """Writes those of `kinds` that `predict` gives the maps for. A `stem` is a path below the destination."""
 
-    def __init__(
-        self,
-        predict: Callable[[NDArray[np.uint8]], Prediction],
-        classes: ClassSet,
-        kinds: Collection[str],
-        destination: Destination,
-    ) -> None:
-        self.predict, self.classes, self.kinds, self.destination = predict, classes, kinds, destination
+    predict: Callable[[NDArray[np.uint8]], Prediction]
+    classes: ClassSet
+    kinds: Collection[str]
+    destination: Destination
 
     def class_table(self) -> None:
         rows = enumerate(zip(self.classes.names, self.classes.colours, strict=True))
@@ -60,7 +57,7 @@ class Writer:
                     for kind, picture in self._pictures(image, prediction):
                         if kind not in videos:
                             file = stack.enter_context(self.destination.writing(f"{stem}_{kind}.mp4"))
-                            videos[kind] = stack.enter_context(video_writer(file, picture.shape[1::-1], rate))
+                            videos[kind] = stack.enter_context(video_writer(file, size_of(picture), rate))
                         videos[kind](picture)
                     done += 1
                     on_frame()

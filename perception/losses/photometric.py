@@ -2,7 +2,6 @@
 
 import torch
 import torch.nn.functional as F
-from kornia.losses import inverse_depth_smoothness_loss
 from torch import Tensor
 
 from perception.geometry.warping import Reprojection, resize
@@ -12,17 +11,36 @@ TIE = 1e-5
 """Handicap of the unwarped frames. They would otherwise win wherever the pose is still the identity."""
 
 
-def smoothness(depth: Tensor, image: Tensor) -> Tensor:
+def smoothness(depth: Tensor, image: Tensor, visible: Tensor | None = None) -> Tensor:
     """Edge-aware, at the depth's own size. Dividing by the mean keeps it from pushing everything away."""
-    inverse = 1 / depth
+    inverse, shown = 1 / depth, _visible_cells(depth, visible)
+    inverse = inverse / _image_mean(inverse, shown)
     small = F.interpolate(image, depth.shape[-2:], mode="area")
-    return inverse_depth_smoothness_loss(inverse / inverse.mean((2, 3), keepdim=True), small)
+
+    def along(axis: int) -> Tensor:
+        weights = (-small.diff(dim=axis).abs().mean(1, keepdim=True)).exp()
+        if shown is not None:
+            weights = weights * (shown & shown.roll(1, axis)).narrow(axis, 1, weights.shape[axis])
+        return (inverse.diff(dim=axis) * weights).abs().mean()
+
+    return along(3) + along(2)
 
 
-def without_scale_gradient(depth: Tensor) -> Tensor:
+def without_scale_gradient(depth: Tensor, visible: Tensor | None = None) -> Tensor:
     """The same depth, but a loss on it can change only each image's shape, and not its mean inverse depth."""
-    closeness = (1 / depth).mean((2, 3), keepdim=True)
+    closeness = _image_mean(1 / depth, _visible_cells(depth, visible))
     return depth * (closeness / closeness.detach())
+
+
+def _visible_cells(depth: Tensor, visible: Tensor | None) -> Tensor | None:
+    return None if visible is None else F.interpolate(visible.float(), depth.shape[-2:], mode="area") > 0.99
+
+
+def _image_mean(values: Tensor, where: Tensor | None) -> Tensor:
+    if where is None:
+        return values.mean((2, 3), keepdim=True)
+    # The small constant keeps the mean at 1 for an image with no visible cell.
+    return ((values * where).sum((2, 3), keepdim=True) + 1e-8) / (where.sum((2, 3), keepdim=True) + 1e-8)
 
 
 def _settled(loss: Tensor, inputs: list[Tensor]) -> Tensor:
@@ -63,7 +81,7 @@ def sfm_loss(
                 usable = usable & visible & (view.warp(visible.float(), full.detach())[0] > 0.99)
             candidate = error(warped)
             best = candidate.where(usable & ~(candidate >= best), best)  # a NaN wins, so that it is noticed
-        return best.mean() + smooth / 2**scale * smoothness(depth, frame)
+        return best.mean() + smooth / 2**scale * smoothness(depth, frame, visible)
 
     # Every scale is compared at full size, so memory holds the activations of only one at a time.
     return torch.stack([_settled(at_scale(k, depth), [depth, *poses]) for k, depth in enumerate(depths)]).mean()

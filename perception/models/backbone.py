@@ -6,7 +6,7 @@ from typing import Any
 import timm
 from timm.models import get_pretrained_cfg, is_model, is_model_in_modules, load_state_dict
 
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 
 STYLE_SITES = {
     "resnet": ["layer1", "layer2"],

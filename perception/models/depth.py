@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from perception.config.model import DepthConfig
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 
 SCALES = 4
 

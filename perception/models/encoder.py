@@ -12,7 +12,7 @@ from perception.config.model import EncoderConfig
 from perception.geometry.warping import resize
 from perception.models.backbone import build_backbone, default_style_sites, is_plain_transformer
 from perception.models.style import Style, moments, restyle
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 
 Edit = Callable[[Tensor], Tensor]
 """Changes (B, C, N) features at a style site."""

@@ -12,7 +12,7 @@ from perception.models.depth import DepthDecoder
 from perception.models.encoder import Encoder
 from perception.models.heads import AsppHead, LightHead
 from perception.models.pyramids import build_pyramid
-from perception_datasets.classes import class_set
+from perception_datasets import class_set
 
 
 class Network(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from perception.config.model import PyramidConfig
 from perception.geometry.warping import resize
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 
 
 def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:

@@ -31,6 +31,7 @@ stages:
     rates: {encoder: 7.5e-4, decoders: 2.5e-3, agnostic_head: 0, terms: 1.0e-4}
     weight_decay: 2.0e-4
     batch_norm: frozen
+    supervise_agnostic_head: false
   self_training:
     steps: 60000
     # The release averages distillation over the classes too: 1/7.

@@ -4,7 +4,8 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import accumulate, pairwise
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from matplotlib import style
@@ -15,9 +16,9 @@ from PIL import Image
 
 from perception.config.run import Config
 from perception.pictures.colours import colour_depth, colour_labels
-from perception.report.log import Curve
 from perception.report.probe import Frame, Probe
-from perception_datasets.classes import ClassSet
+from perception.runs.metrics import Curve
+from perception_datasets import ClassSet, evenly_spaced
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c6d31", "#333333")
 """It starts with Okabe and Ito's colours, which the colour-blind can tell apart."""
@@ -26,23 +27,7 @@ MAX_POINTS = 150
 PICTURE_WIDTH = 640
 MASKED = 200
 """A light grey."""
-STYLE = {
-    "svg.fonttype": "none",
-    "font.size": 8,
-    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.edgecolor": "#9aa3ad",
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.formatter.useoffset": False,
-    "grid.color": "#e3e6ea",
-    "grid.linewidth": 0.6,
-    "xtick.color": "#66707a",
-    "ytick.color": "#66707a",
-    "ytick.left": False,
-}
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 @dataclass
@@ -56,14 +41,14 @@ class Charts:
     """Draws curves over the stages that logged them. Every second stage is shaded; a stream keeps its colour."""
 
     def __init__(self, config: Config) -> None:
-        self.edges = [0, *accumulate(stage.steps for stage in config.stages.values() if stage.steps)]
+        self.edges = [0, *(steps.stop for steps in config.stage_steps.values() if steps)]
         self.colours: dict[str, str] = {"": PALETTE[-1]}
-        for name, domain in (config.targets | config.sources).items():
+        for name, domain in config.domains.items():
             for stream, dataset in ((name, domain.stills), (f"{name}.video", domain.video)):
                 if dataset:
                     self.colours[stream] = PALETTE[(len(self.colours) - 1) % len(PALETTE)]
 
-    @style.context(["default", STYLE])
+    @style.context(["default", TEMPLATES / "charts.mplstyle"])
     def __call__(self, curves: Mapping[str, Curve], colours: Mapping[str, str] | None = None) -> Chart:
         """With `colours` the curves are shares of classes, which need a log scale to show the rare ones."""
         legend = {
@@ -93,8 +78,7 @@ class Charts:
 
 @dataclass
 class Gallery:
-    stream: str
-    notes: Sequence[str]
+    probe: Probe
     keys: list[str]
     worst_is_last: bool
     rows: dict[str, list[str]]
@@ -108,10 +92,10 @@ def gallery(probe: Probe, classes: ClassSet) -> Gallery:
     columns = min(3 if width > 2 * height else 4, len(probe.frames))
     worst = [] if (least := probe.least_confident()) is None else [least]
     others = [index for index in range(len(probe.frames)) if index not in worst]
-    spaced = [others[n] for n in np.linspace(0, len(others) - 1, columns - len(worst)).round().astype(int)]
+    spaced = [others[n] for n in evenly_spaced(len(others), columns - len(worst))]
     frames = [probe.frames[index] for index in spaced + worst]
     keys = [frame.key for frame in frames]
-    return Gallery(probe.stream, probe.notes, keys, bool(worst), _rows(frames, classes), probe.shares(len(classes)))
+    return Gallery(probe, keys, bool(worst), _rows(frames, classes), probe.shares(len(classes)))
 
 
 def _rows(frames: Sequence[Frame], classes: ClassSet) -> dict[str, list[str]]:

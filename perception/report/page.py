@@ -6,33 +6,27 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from numpy.typing import NDArray
 
 from perception import runs
-from perception.config.run import Config
-from perception.data.uses import uses
-from perception.evaluation.sheets import writing
+from perception.data.entries import dataset_entries
 from perception.inference.predictor import Predictor
-from perception.models.network import Network
 from perception.pictures.colours import DEPTH_RANGE, colour_depth
-from perception.report.drawing import Chart, Charts, gallery
+from perception.report.drawing import TEMPLATES, Chart, Charts, gallery
 from perception.report.health import signals
-from perception.report.log import Log, read_log
 from perception.report.probe import FRAMES, probe
 from perception.report.scores import score_run
-from perception_datasets.classes import class_set
-from perception_datasets.errors import InputError
+from perception.runs.metrics import Log, read_log
+from perception_datasets import InputError, class_set
+from perception_datasets.io.atomic import write_atomically
 
 SECONDS = 120.0
 """How long each validation set is scored for, at most."""
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("perception.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+_JINJA = Environment(
+    loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 
 
@@ -43,23 +37,24 @@ def write_report(
     config = runs.run_config(run)
     if data_root:
         config = replace(config, data_root=str(data_root))
-    networks, steps = _networks(run, config, device)
-    log = read_log(run / "tensorboard", steps["after"])
+    networks = _networks(run, device)
+    steps = {when: network.step for when, network in networks.items()}
+    log = read_log(run, steps["after"])
     scores = score_run(config, networks, seconds)
     probes, unseen = [], []
-    for use in uses(config):
-        if use.trains and use.domain in config.targets:
+    for entry in dataset_entries(config):
+        if entry.trains and entry.domain in config.targets:
             try:
-                probes.append(probe(use, networks))
+                probes.append(probe(entry, networks))
             except InputError as error:
-                unseen.append(f"There are no pictures of {use.name}. {error}")
+                unseen.append(f"There are no pictures of {entry.name}. {error}")
 
     classes, draw = class_set(config.classes), Charts(config)
     colours = dict(zip(classes.names, map(_css, classes.colours), strict=True))
     untrained = steps.get("before") == 0 and config.init_from is None
     metres = np.geomspace(*DEPTH_RANGE, 9)
     launches = run / runs.LAUNCHES
-    page = _TEMPLATES.get_template("report.html").render(
+    page = _JINJA.get_template("report.html").render(
         name=run.resolve().name,
         folder=str(run),
         config=config,
@@ -71,31 +66,23 @@ def write_report(
         untrained=untrained,
         scores=scores,
         seconds=seconds,
-        mean=lambda values: float(np.nanmean(list(values))),
         galleries=[gallery(each, classes) for each in probes],
         unseen=unseen,
         frames=FRAMES,
         colours=colours,
         depth_scale=dict(zip(metres.tolist(), map(_css, colour_depth(metres)), strict=True)),
         signals=signals(config, log, probes, compare="before" in steps and not untrained),
+        explanations=yaml.safe_load((TEMPLATES / "signals.yaml").read_bytes()),
         curves=_curves(log, draw, colours),
         draw=draw,
     )
-    with writing(path):
-        path.write_text(page, "utf-8", "replace")  # a file's name need not be valid Unicode
+    write_atomically(path, page)
 
 
-def _networks(run: Path, config: Config, device: torch.device | str) -> tuple[dict[str, Predictor], dict[str, int]]:
-    """The networks `before` and `after`, and the steps at which they were saved."""
-    files = {"before": run / runs.BEFORE, "after": run / runs.MODEL}
-    saved = {when: runs.load_tensors(path) for when, path in files.items() if when == "after" or path.exists()}
-    networks, steps = {}, {}
-    for when, (tensors, notes) in saved.items():
-        if when == "after" or notes["step"] < saved["after"][1]["step"]:  # else no adapted model was saved yet
-            network = Network.for_run(config, pretrained=False)
-            runs.load_into(network, tensors, files[when])
-            networks[when], steps[when] = Predictor(network, config, device), notes["step"]
-    return networks, steps
+def _networks(run: Path, device: torch.device | str) -> dict[str, Predictor]:
+    after = Predictor.load(run, device)
+    before = Predictor.load(run, device, runs.BEFORE) if (run / runs.BEFORE).exists() else None
+    return {"before": before, "after": after} if before and before.step < after.step else {"after": after}
 
 
 def _curves(log: Log, draw: Charts, colours: dict[str, str]) -> dict[str, dict[str, Chart]]:

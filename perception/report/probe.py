@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from perception.data.packs import open_use
-from perception.data.uses import Use
+from perception.data.entries import DatasetEntry
+from perception.data.packs import open_entry
 from perception.inference.predictor import Prediction
 from perception.report.scores import Networks
+from perception_datasets import evenly_spaced
 
 FRAMES = 12
-"""Per stream, evenly spaced so that they are not chosen for their looks."""
+"""Per stream."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,11 @@ class Probe:
         return int(np.argmin(means)) if means else None
 
 
-def probe(use: Use, networks: Networks) -> Probe:
-    reader, size, frames = open_use(use), use.settings.size, []
-    for index in np.linspace(0, len(reader) - 1, min(FRAMES, len(reader))).round().astype(int).tolist():
+def probe(entry: DatasetEntry, networks: Networks) -> Probe:
+    reader, size, frames = open_entry(entry), entry.settings.size, []
+    for index in evenly_spaced(len(reader), FRAMES):
         sample = reader.sample(index, reader.offers & {"camera", "visible"}, size)
         visible = np.ones(size[::-1], bool) if sample.visible is None else sample.visible
         predictions = {when: network(sample.image, sample.camera, size=size) for when, network in networks.items()}
         frames.append(Frame(reader.keys[index], sample.image, visible, predictions))
-    return Probe(f"{use.domain}.video" if use.role == "video" else use.domain, frames, reader.notes)
+    return Probe(f"{entry.domain}.video" if entry.role == "video" else entry.domain, frames, reader.notes)

@@ -1,119 +1,62 @@
 """Scores on the validation sets that the config names, by the evaluation commands' protocols."""
 
-import time
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from perception.config.load import data_root
-from perception.config.run import AGNOSTIC, Config
-from perception.evaluation.depth import DepthProtocol, ImageErrors, image_errors, summary
-from perception.evaluation.predictions import network_depth, network_labels
-from perception.evaluation.segmentation import class_iou, confusion
-from perception.evaluation.sets import ScoringSet, label_sets, own_depth_sets, require
+from perception.config.run import Config
+from perception.evaluation.evaluate import evaluate
+from perception.evaluation.predictions import network_predictions
+from perception.evaluation.segmentation import label_protocol
+from perception.evaluation.sets import ScoringSet, label_sets, own_depth_sets
 from perception.inference.predictor import Predictor
 from perception.ranks import Ranks
-from perception_datasets.classes import class_set
-from perception_datasets.errors import InputError
-from perception_datasets.reader import Reader
+from perception_datasets import InputError, Reader, class_set
 
-T = TypeVar("T")
 Networks = Mapping[str, Predictor]
 """`after`, preceded by `before` if the run kept that."""
 
 
 @dataclass
-class Scored:
-    name: str
-    dataset: str
+class ScoredSet:
+    chosen: ScoringSet
     images: int
     """How many were scored, the same ones for each network."""
     total: int
-    values: dict[str, dict[str, float]]
-    """By network, then by class or metric."""
-    protocol: str = ""
+    scores: dict[str, Any]
+    """By network, its `LabelScores` or `DepthScores`."""
 
 
 @dataclass
-class Scores:
-    labels: list[Scored] = field(default_factory=list)
-    """IoU in percent; NaN for a class that is neither present nor predicted."""
-    depth: list[Scored] = field(default_factory=list)
+class ScoredSets:
+    labels: list[ScoredSet] = field(default_factory=list)
+    depth: list[ScoredSet] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
 
-def score_run(config: Config, networks: Networks, seconds: float) -> Scores:
+def score_run(config: Config, networks: Networks, seconds: float) -> ScoredSets:
     """Spends about `seconds` at most on each set."""
-    scores = Scores()
-    names = [name for name, domain in (config.targets | config.sources).items() if domain.val_labels]
-    for chosen in label_sets(config, names) if names else ():
+    scored = ScoredSets()
+    names = [name for name, domain in config.domains.items() if domain.val_labels]
+    labels = label_sets(config, label_protocol(class_set(config.classes)), names) if names else []
+    for chosen in labels + own_depth_sets(config):
+        results, subject = (scored.labels, "labels of {} are") if chosen in labels else (scored.depth, "depth of {} is")
         try:
-            scores.labels.append(_score_labels(chosen, _open(chosen, config), networks, seconds))
+            results.append(_score(chosen, chosen.open(config), networks, seconds))
         except InputError as error:
-            scores.failures.append(f"The labels of {chosen.name} are not scored. {error}")
-    for chosen, protocol in own_depth_sets(config):
-        try:
-            scores.depth.append(_score_depth(chosen, _open(chosen, config), protocol, networks, seconds))
-        except InputError as error:
-            scores.failures.append(f"The depth of {chosen.name} is not scored. {error}")
-    return scores
+            scored.failures.append(f"The {subject.format(chosen.name)} not scored. {error}")
+    return scored
 
 
-def _score_labels(chosen: ScoringSet, reader: Reader, networks: Networks, seconds: float) -> Scored:
-    require(reader, "labels")
-    classes = networks["after"].classes
-    sources = [network_labels(network, reader, chosen.size, AGNOSTIC, classes) for network in networks.values()]
-
-    def count(index: int) -> list[NDArray[np.int64]]:
-        truth = reader.labels(index)
-        return [confusion(truth, source(index, (truth.shape[1], truth.shape[0])), len(classes)) for source in sources]
-
-    frames = _within(seconds, count, reader)
-    if not (totals := np.sum(frames, axis=0)).any():
-        raise InputError(f"No pixel of {reader.keys[0]} or the other frames has a label to score against.")
-    values = {
-        when: dict(zip(classes.names, class_iou(counts).tolist(), strict=True))
-        for when, counts in zip(networks, totals, strict=True)
-    }
-    return Scored(chosen.name, _title(chosen), len(frames), len(reader), values)
-
-
-def _score_depth(
-    chosen: ScoringSet, reader: Reader, protocol: DepthProtocol, networks: Networks, seconds: float
-) -> Scored:
-    require(reader, "depth")
-    sources = [network_depth(network, reader, chosen.size, flip=False) for network in networks.values()]
-
-    def score(index: int) -> list[ImageErrors]:
-        truth = reader.depth(index)
-        size = truth.shape[1], truth.shape[0]
-        return [image_errors(truth, source(index, size), protocol, reader.keys[index]) for source in sources]
-
-    frames, values = _within(seconds, score, reader), {}
-    for when, images in zip(networks, zip(*frames, strict=True), strict=True):
-        scores = summary(images)
-        scaled = {"scaled_abs_rel": scores["median_scaled"]["abs_rel"], "ratio": scores["scale_ratio"]["median"]}
-        values[when] = scores["unscaled"] | scaled
-    return Scored(chosen.name, _title(chosen), len(frames), len(reader), values, protocol.name)
-
-
-def _within(seconds: float, work: Callable[[int], T], reader: Reader) -> list[T]:
-    """As many frames as time allows, and at least one. They are shuffled, so that a part stands for the whole."""
-    results, deadline = [], time.monotonic() + seconds
-    for index in np.random.default_rng(0).permutation(len(reader)).tolist():
-        results.append(work(index))
-        if time.monotonic() >= deadline:
-            break
-    return results
-
-
-def _open(chosen: ScoringSet, config: Config) -> Reader:
-    return chosen.open(data_root(config), Path(config.cache_dir), class_set(config.classes), Ranks())
-
-
-def _title(chosen: ScoringSet) -> str:
-    return " ".join(filter(None, [chosen.spec.name, chosen.spec.split]))
+def _score(chosen: ScoringSet, reader: Reader, networks: Networks, seconds: float) -> ScoredSet:
+    # Shuffled, so that the frames for which there is time stand for the whole set.
+    frames = np.random.default_rng(0).permutation(len(reader)).tolist()
+    scores, limit = {}, seconds / len(networks)
+    for when, network in networks.items():
+        predict = network_predictions(network, chosen, reader)
+        scores[when] = evaluate(reader, predict, chosen.protocol, Ranks(), frames, limit)
+        frames, limit = frames[: scores[when].images], math.inf
+    return ScoredSet(chosen, len(frames), len(reader), scores)

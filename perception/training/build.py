@@ -1,4 +1,4 @@
-"""From a config to a trainer on this launch's devices."""
+"""From a config to an accelerator, and to the network and terms on this launch's devices."""
 
 import os
 from dataclasses import replace
@@ -16,8 +16,8 @@ from perception.models.network import Network
 from perception.ranks import Ranks, under_launcher
 from perception.training.checkpoints import load_network
 from perception.training.objective import Objective
+from perception_datasets import InputError
 from perception_datasets.cores import usable_cores
-from perception_datasets.errors import InputError
 
 
 def launch_precision() -> Literal["fp32", "bf16"]:
@@ -41,11 +41,7 @@ def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> 
         # No stream reaches every head, and no stage every term.
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
-    if accelerator.distributed_type not in (
-        DistributedType.NO,
-        DistributedType.MULTI_CPU,
-        DistributedType.MULTI_GPU,
-    ):
+    if accelerator.distributed_type not in (DistributedType.NO, DistributedType.MULTI_CPU, DistributedType.MULTI_GPU):
         raise InputError(f"Training runs under plain DDP, not {accelerator.distributed_type.value}.")
     if accelerator.gradient_accumulation_steps != 1:
         raise InputError("Give training --accumulate N instead of the launcher's gradient accumulation.")

@@ -12,24 +12,30 @@ from perception import runs
 from perception.config.run import AGNOSTIC
 from perception.models.network import Network
 from perception.training.objective import Objective
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 
 
 @dataclass
 class Progress:
+    """What a checkpoint holds besides the weights."""
+
     step: int = 0
     """Optimiser steps done."""
-    moments: dict[str, Tensor] = field(default_factory=dict)
-    """Of the optimisers of the stage that made the last step."""
+    optimiser_state: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+    """Of the stage that made the last step. It is stored under the keys `weight:moment`."""
     streaks: dict[str, int] = field(default_factory=dict)
+    """Those of the `Guard`."""
     frames: dict[str, int] = field(default_factory=dict)
     """The length of each stream, since the data order depends on it."""
     processes: int = 1
 
 
 def save_checkpoint(run: Path, objective: Objective, progress: Progress) -> None:
-    notes = {key: value for key, value in vars(progress).items() if key != "moments"}
-    runs.save_tensors(run / runs.CHECKPOINT, objective.state_dict() | progress.moments, **notes)
+    notes = vars(progress).copy()
+    tensors = objective.state_dict()
+    for weight, moments in notes.pop("optimiser_state").items():
+        tensors |= {f"{weight}:{name}": value for name, value in moments.items()}
+    runs.save_tensors(run / runs.CHECKPOINT, tensors, **notes)
     save_model(run, objective.network, progress.step)
 
 
@@ -39,9 +45,12 @@ def save_model(run: Path, network: Network, step: int, name: str = runs.MODEL) -
 
 def load_checkpoint(run: Path, objective: Objective) -> Progress:
     tensors, notes = runs.load_tensors(run / runs.CHECKPOINT)
-    moments = {key: tensors.pop(key) for key in list(tensors) if ":" in key}
+    state: dict[str, dict[str, Tensor]] = {}
+    for key in [key for key in tensors if ":" in key]:
+        weight, name = key.split(":")
+        state.setdefault(weight, {})[name] = tensors.pop(key)
     runs.load_into(objective, tensors, run / runs.CHECKPOINT)
-    return Progress(notes["step"], moments, notes["streaks"], notes["frames"], notes["processes"])
+    return Progress(notes["step"], state, notes["streaks"], notes["frames"], notes["processes"])
 
 
 def load_network(run: Path, network: Network) -> None:

@@ -11,11 +11,11 @@ from perception.models.encoder import Encoder
 from perception.models.network import Network
 from perception.training.terms import weighted_terms
 from perception.training.terms.base import Term
-from perception.training.view import Step, View
+from perception.training.view import Step, Tag, View
 
 
 class Objective(nn.Module):
-    """DDP allows one call before each backward pass, so a call is all that one stream contributes to a step."""
+    """The network and the terms. A call computes all losses of one stream, since DDP allows one per backward pass."""
 
     def __init__(self, config: Config, network: Network, streams: list[Stream]) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class Objective(nn.Module):
         norms: list[nn.Module] = [m for encoder in encoders for m in encoder.modules() if isinstance(m, _BatchNorm)]
         return norms if stage.batch_norm == "frozen" else []
 
-    def enter(self, stage: Stage) -> None:
+    def set_modes(self, stage: Stage) -> None:
         self.train()
         for norm in self.frozen_norms(stage):
             norm.eval()
@@ -52,22 +52,16 @@ class Objective(nn.Module):
             term.prepare(step)
 
     def forward(self, view: View) -> Tensor:
-        stage = view.step.stage
-        view.show("image", "image", view.batch["image"])
+        """The weighted sum of one stream's losses. Each is also left in `view` and its step."""
+        step = view.step
         # DDP exchanges gradients only in a backward pass that reaches a weight, and a term may return no loss.
         total = 0 * next(w for w in self.network.encoder.parameters() if w.requires_grad).sum()
-        for term in self.active(stage):
-            for name, loss in term(view).items() if view.stream in term.streams else ():
-                weight = stage.weights.get(name, 0) if name in term.losses else 1
-                weighted = weight * loss.factor * loss.value
-                view.log(f"loss_{name}", loss.value)
-                if view.step.inspect and name in term.losses:
-                    view.log(f"pull_{name}", self._pull(weighted, view.step))
-                total = total + weighted
+        for term in self.active(step.stage):
+            if view.stream not in term.streams:
+                continue
+            for name, loss in term(view).items():
+                weight = step.stage.weights.get(name, 0) if name in term.losses else 1
+                step.losses[Tag(name, view.stream.name)] = loss.value.detach()
+                view.weighted_losses[name] = weight * loss.factor * loss.value
+                total = total + view.weighted_losses[name]
         return total
-
-    def _pull(self, loss: Tensor, step: Step) -> Tensor:
-        """The norm of a weighted loss's gradient in the encoder (root mean square over ranks)."""
-        weights = [weight for weight in self.network.encoder.parameters() if weight.requires_grad]
-        gradients = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
-        return (step.ranks.sum(nn.utils.get_total_norm(gradients) ** 2) / step.ranks.count).sqrt()

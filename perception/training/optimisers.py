@@ -1,7 +1,12 @@
 """A stage's optimisers. Rates are computed from the step, so there is no scheduler to save or to drift."""
 
+from collections.abc import Mapping
+from functools import partial
+from itertools import chain
+
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from perception.config.run import AGNOSTIC, Stage
 from perception.training.objective import Objective
@@ -16,68 +21,66 @@ def rate_factor(stage: Stage, step: int) -> float:
 
 
 class Optimisers:
+    """One optimiser for the network, and Adam for the terms' own networks."""
+
     def __init__(self, objective: Objective, stage: Stage) -> None:
-        self.stage, network, rates = stage, objective.network, stage.rates
-        # Each weight goes to the first group that asks for it, so none is stepped twice.
-        taken = {weight for norm in objective.frozen_norms(stage) for weight in norm.parameters()}
+        self.stage = stage
+        network, rates = objective.network, stage.rates
+        frozen = {weight for norm in objective.frozen_norms(stage) for weight in norm.parameters()}
+        names = {w: name for name, w in objective.named_parameters() if w.requires_grad and w not in frozen}
 
         def group(module: nn.Module, rate: float) -> dict:
-            weights = [weight for weight in module.parameters() if weight.requires_grad and weight not in taken]
-            taken.update(weights)
-            return {"params": weights, "peak": rate}
+            """Each weight goes to the first group that asks for it, so none is stepped twice."""
+            weights = [weight for weight in module.parameters() if weight in names]
+            return {"params": weights, "param_names": [names.pop(weight) for weight in weights], "peak": rate}
 
         groups = [group(network.encoder, rates.encoder)]
         if network.head_names and rates.agnostic_head is not None:
             groups.append(group(network.head(AGNOSTIC), rates.agnostic_head))
         groups.append(group(network, rates.decoders))
-        self.network_weights: list[Tensor] = [weight for entry in groups for weight in entry["params"]]
-        self.optimisers = [
-            torch.optim.SGD(groups, momentum=0.9, weight_decay=stage.weight_decay, fused=True)
-            if stage.optimiser == "sgd"
-            else torch.optim.AdamW(groups, weight_decay=stage.weight_decay, fused=True),
-            torch.optim.Adam([group(objective.terms, rates.terms)], betas=(0.9, 0.99), fused=True),
-        ]
-        self.names: dict[Tensor, str] = {weight: name for name, weight in objective.named_parameters()}
+        build = partial(torch.optim.SGD, momentum=0.9) if stage.optimiser == "sgd" else torch.optim.AdamW
+        self.network = build(groups, weight_decay=stage.weight_decay, fused=True)
+        self.terms = torch.optim.Adam([group(objective.terms, rates.terms)], betas=(0.9, 0.99), fused=True)
+
+    def set_rates(self, step: int) -> None:
+        for group in self.network.param_groups + self.terms.param_groups:
+            group["lr"] = group["peak"] * rate_factor(self.stage, step)
 
     def gradient_norms(self) -> dict[str, Tensor]:
-        """Of the network, and of the terms' own networks."""
-        both = {"network": self.network_weights, "terms": self.optimisers[1].param_groups[0]["params"]}
         return {
-            name: nn.utils.get_total_norm([weight.grad for weight in weights if weight.grad is not None])
-            for name, weights in both.items()
+            name: nn.utils.get_total_norm([w.grad for w in _named_weights(optimiser).values() if w.grad is not None])
+            for name, optimiser in (("network", self.network), ("terms", self.terms))
         }
 
-    def step(self, step: int, network_norm: float) -> None:
-        if self.stage.clip_norm is not None and network_norm > self.stage.clip_norm:
-            nn.utils.clip_grads_with_norm_(self.network_weights, self.stage.clip_norm, torch.tensor(network_norm))
-        for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group["peak"] * rate_factor(self.stage, step)
-            optimiser.step()
+    def step(self) -> None:
+        if self.stage.clip_norm is not None:
+            nn.utils.clip_grad_norm_(_named_weights(self.network).values(), self.stage.clip_norm)
+        self.network.step()
+        self.terms.step()
 
-    def state(self) -> dict[str, Tensor]:
-        """Moments and step counts, by `weight name:moment name`."""
-        return {
-            f"{self.names[weight]}:{moment}": value
-            for optimiser in self.optimisers
-            for weight, moments in optimiser.state.items()
-            for moment, value in moments.items()
-        }
+    def state_dict(self) -> dict[str, dict[str, Tensor]]:
+        """The `state` of torch's own state dicts, by the name of each weight in place of its number."""
+        state: dict[str, dict[str, Tensor]] = {}
+        for optimiser in (self.network, self.terms):
+            names = list(_named_weights(optimiser))
+            state |= {names[number]: moments for number, moments in optimiser.state_dict()["state"].items()}
+        return state
 
-    def load(self, state: dict[str, Tensor]) -> None:
-        owners = {
-            self.names[weight]: (optimiser, weight)
-            for optimiser in self.optimisers
-            for group in optimiser.param_groups
-            for weight in group["params"]
-        }
-        for key, value in state.items():
-            name, moment = key.split(":")
-            optimiser, weight = owners[name]
-            # Fused optimisers pair elements by address, so a moment must be laid out like its weight.
-            like = (
-                torch.empty_like(weight)
-                if value.shape == weight.shape
-                else torch.empty_like(value, device=weight.device)
-            )
-            optimiser.state[weight][moment] = like.copy_(value)
+    def load_state_dict(self, state: Mapping[str, Mapping[str, Tensor]]) -> None:
+        for optimiser in (self.network, self.terms):
+            numbered = {
+                number: {key: _laid_out_like(weight, moment) for key, moment in state[name].items()}
+                for number, (name, weight) in enumerate(_named_weights(optimiser).items())
+                if name in state
+            }
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": numbered})
+
+
+def _named_weights(optimiser: Optimizer) -> dict[str, Tensor]:
+    pairs = (zip(group["param_names"], group["params"], strict=True) for group in optimiser.param_groups)
+    return dict(chain.from_iterable(pairs))
+
+
+def _laid_out_like(weight: Tensor, moment: Tensor) -> Tensor:
+    """Fused optimisers pair elements by address, and a file keeps no memory format."""
+    return torch.empty_like(weight).copy_(moment) if moment.shape == weight.shape else moment

@@ -1,71 +1,178 @@
-"""One optimiser step: a forward and a backward pass per stream, and one exchange of gradients."""
+"""The training loop. All that is not needed to take a step, such as saving and logging, is left to hooks."""
 
+import time
 from collections import defaultdict
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from torch import Tensor
 
-from perception.config.run import Stage
-from perception.data.batches import Batch
-from perception.data.sampling import Split
-from perception.data.streams import Stream
+from perception.config.run import Config
+from perception.data.batches import StreamBatches, load_steps
+from perception.data.sampling import BatchShard
 from perception.ranks import Ranks
 from perception.training.objective import Objective
 from perception.training.optimisers import Optimisers
-from perception.training.view import PictureKind, Step, View
+from perception.training.view import Picture, Step, Tag, View
+
+
+@dataclass
+class StepResult:
+    """What one optimiser step measured. Losses are unweighted, and all ranks hold the same."""
+
+    losses: dict[Tag, float]
+    metrics: dict[Tag, float]
+    pictures: dict[str, Picture]
+    is_skipped: bool = False
+    """A hook sets this to leave the weights as they are."""
+    seconds: float = 0.0
+    seconds_waiting: float = 0.0
+    """The part of `seconds` spent waiting for data."""
+
+
+class Hook:
+    """Something that happens around the steps, with its own state. The trainer calls these methods in this order."""
+
+    def before_train(self, trainer: "Trainer") -> None: ...
+
+    def before_stage(self, trainer: "Trainer") -> None: ...
+
+    def before_forward(self, step: Step) -> None:
+        """Once for each micro-batch."""
+
+    def before_backward(self, view: View) -> None:
+        """Once for each stream of each micro-batch."""
+
+    def before_update(self, trainer: "Trainer", result: StepResult) -> None: ...
+
+    def after_step(self, trainer: "Trainer", result: StepResult) -> None: ...
+
+    def after_train(self) -> None:
+        """However training ends."""
 
 
 class Trainer:
-    def __init__(self, accelerator: Accelerator, objective: Objective, ranks: Ranks, seed: int) -> None:
-        self.accelerator, self.objective, self.ranks, self.seed = accelerator, objective, ranks, seed
-        self.wrapped = accelerator.prepare_model(objective)
-        self.pictures: dict[str, tuple[PictureKind, Tensor]] = {}
+    def __init__(
+        self, config: Config, objective: Objective, accelerator: Accelerator, ranks: Ranks, hooks: Sequence[Hook] = ()
+    ) -> None:
+        self.config = config
+        self.objective = objective
+        self.accelerator = accelerator
+        self.ranks = ranks
+        self.hooks = hooks
+        self.ddp_objective = accelerator.prepare_model(objective)
+        self.step = 0
+        """Optimiser steps done since the start of the run."""
+        self.should_stop = False
 
-    def enter(self, stage: Stage) -> None:
-        self.stage = stage
-        self.objective.enter(stage)
-        self.optimisers = Optimisers(self.objective, stage)
-        tracking = [m for m in self.objective.modules() if m.training and getattr(m, "track_running_stats", False)]
-        self.statistics = [buffer for module in tracking for buffer in module.buffers(recurse=False)]
+    def train(self, steps: range) -> None:
+        """Make `steps` of the run, stage by stage, unless a hook sets `should_stop`."""
+        self.step, self.last_step = steps.start, steps.stop
+        try:
+            self._call_hooks(lambda hook: hook.before_train(self))
+            for name, stage_steps in self.config.stage_steps.items():
+                remaining = range(self.step, min(stage_steps.stop, self.last_step))
+                if not remaining:
+                    continue
+                self.begin_stage(name)
+                with closing(load_steps(self.objective.needs(self.stage), self.config, remaining, self.ranks)) as data:
+                    for _ in remaining:
+                        self.train_step(data)
+                        if self.should_stop:
+                            return
+        finally:
+            for hook in self.hooks:
+                hook.after_train()
 
-    def backward(
-        self, index: int, in_stage: int, parts: list[dict[Stream, Batch]], inspect: bool = False
-    ) -> dict[str, float]:
-        """Compute the step's gradients and return its scalars. Follow with `apply` or `discard`."""
+    def begin_stage(self, name: str) -> None:
+        self.stage_name = name
+        self.stage = self.config.stages[name]
+        self.stage_steps = self.config.stage_steps[name]
+        self.objective.set_modes(self.stage)
+        self.optimisers = Optimisers(self.objective, self.stage)
+        self._call_hooks(lambda hook: hook.before_stage(self))
+
+    def train_step(self, data: Iterator[list[StreamBatches]]) -> None:
+        started = time.perf_counter()
+        with self.ranks.sync_errors():
+            micro_batches = next(data)
+        loaded = time.perf_counter()
+
+        result = self.forward_backward(micro_batches)
+        self.optimisers.set_rates(self.step - self.stage_steps.start)
+        for hook in self.hooks:
+            hook.before_update(self, result)
+        if not result.is_skipped:
+            self.optimisers.step()
+        self.step += 1
+
+        result.seconds = time.perf_counter() - started
+        result.seconds_waiting = loaded - started
+        self._call_hooks(lambda hook: hook.after_step(self, result))
+
+    def forward_backward(self, micro_batches: list[StreamBatches]) -> StepResult:
+        """Compute the step's gradients."""
         # Reseeding leaves no random state to carry across a restart.
-        torch.manual_seed(int(np.random.SeedSequence([self.seed, index, self.ranks.index]).generate_state(1)[0]))
+        seeds = np.random.SeedSequence([self.config.seed, self.step, self.ranks.index])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
         self.objective.zero_grad()
-        self.earlier_statistics = [buffer.clone() for buffer in self.statistics]
-        split = Split(len(parts), self.ranks.index, self.ranks.count)
-        logged: list[tuple[str, Tensor]] = []
-        for part, batches in enumerate(parts):
-            is_last = part == len(parts) - 1
-            network = self.objective.network
-            step = Step(index, in_stage, part, self.stage, network, batches, self.ranks, split, inspect and is_last)
-            with self.accelerator.autocast():
-                self.objective.prepare(step)
-            for position, stream in enumerate(batches, start=1):
-                exchange = is_last and position == len(batches)
-                share = len(split.part(stream.batch, part)) / stream.batch
-                with nullcontext() if exchange else self.accelerator.no_sync(self.wrapped):
-                    (self.wrapped(View(step, stream)) * share).backward()
-            logged += step.scalars.items()
-            self.pictures = step.pictures
-        logged += [(f"gradient_norm/{name}", norm) for name, norm in self.optimisers.gradient_norms().items()]
+        steps = []
+        for number, batches in enumerate(micro_batches):
+            step = Step(
+                index=self.step,
+                in_stage=self.step - self.stage_steps.start,
+                stage=self.stage,
+                network=self.objective.network,
+                batches=batches,
+                ranks=self.ranks,
+                shard=BatchShard(len(micro_batches), self.ranks.index, self.ranks.count),
+                micro_batch=number,
+            )
+            self._accumulate_gradients(step)
+            steps.append(step)
+        for name, norm in self.optimisers.gradient_norms().items():
+            step.metrics[Tag("gradient_norm", name)] = norm
+        return _summarise(steps)
 
-        scalars = defaultdict(list)
-        values = torch.stack([value.to(self.ranks.device).float() for _, value in logged])
-        for (name, _), value in zip(logged, values.tolist(), strict=True):  # one transfer from the device
-            scalars[name].append(value)
-        return {name: sum(values) / len(values) for name, values in scalars.items()}
+    def _accumulate_gradients(self, step: Step) -> None:
+        """One forward and backward pass for each stream, so that activations never pile up across domains."""
+        for hook in self.hooks:
+            hook.before_forward(step)
+        with self.accelerator.autocast():
+            self.objective.prepare(step)
+        streams = sorted(step.batches, key=lambda stream: not stream.is_source)
+        for stream in streams:
+            syncs_gradients = step.is_last_micro_batch and stream is streams[-1]
+            with nullcontext() if syncs_gradients else self.accelerator.no_sync(self.ddp_objective):
+                self._backward(View(step, stream))
 
-    def apply(self, in_stage: int, scalars: dict[str, float]) -> None:
-        self.optimisers.step(in_stage, scalars["gradient_norm/network"])
+    def _backward(self, view: View) -> None:
+        loss = self.ddp_objective(view)
+        for hook in self.hooks:
+            hook.before_backward(view)
+        (loss * (view.step.batch_size(view.stream) / view.stream.batch)).backward()
 
-    def discard(self) -> None:
-        """Undo what the forward passes did to BatchNorm's statistics."""
-        for buffer, earlier in zip(self.statistics, self.earlier_statistics, strict=True):
-            buffer.copy_(earlier)
+    def _call_hooks(self, call: Callable[[Hook], None]) -> None:
+        """Only the main rank writes files, so what fails there must stop the others too."""
+        with self.ranks.sync_errors():
+            for hook in self.hooks:
+                call(hook)
+
+
+def _summarise(steps: list[Step]) -> StepResult:
+    """Means over the micro-batches, with one transfer from the device."""
+    losses = [item for step in steps for item in step.losses.items()]
+    metrics = [item for step in steps for item in step.metrics.items()]
+    values = iter(torch.stack([value.to(steps[0].ranks.device).float() for _, value in losses + metrics]).tolist())
+
+    def means(items: list[tuple[Tag, Tensor]]) -> dict[Tag, float]:
+        by_tag = defaultdict(list)
+        for tag, _ in items:
+            by_tag[tag].append(next(values))
+        return {tag: sum(each) / len(each) for tag, each in by_tag.items()}
+
+    return StepResult(means(losses), means(metrics), steps[-1].pictures)

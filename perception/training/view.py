@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
 from perception.config.run import Stage
-from perception.data.batches import Batch
-from perception.data.sampling import Split
+from perception.data.batches import StreamBatches
+from perception.data.sampling import BatchShard
 from perception.data.streams import Stream
 from perception.models.network import Network
 from perception.models.style import Style
@@ -18,31 +18,56 @@ from perception.ranks import Ranks
 PictureKind = Literal["image", "labels", "depth", "unit"]
 
 
+class Tag(NamedTuple):
+    """Names a logged value. It is written as `name/stream`."""
+
+    name: str
+    stream: str
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.stream}"
+
+
+class Picture(NamedTuple):
+    kind: PictureKind
+    values: Tensor
+
+
 @dataclass
 class Step:
-    """One part of an optimiser step (the whole of it unless gradients accumulate), across all streams."""
+    """What all streams share in one optimiser step, or in one micro-batch of it when gradients accumulate."""
 
     index: int
     """Optimiser steps since the start of the run."""
     in_stage: int
-    part: int
+    """Optimiser steps since the start of the stage."""
     stage: Stage
     network: Network
-    batches: dict[Stream, Batch]
+    batches: StreamBatches
     ranks: Ranks
-    split: Split
+    shard: BatchShard
+    micro_batch: int
     inspect: bool = False
-    """Whether pictures, and each loss's pull on the encoder, are wanted."""
-    scalars: dict[str, Tensor] = field(default_factory=dict)
-    """By `name/stream`. Values are the same on all ranks; the loss `x` is called `loss_x`."""
-    pictures: dict[str, tuple[PictureKind, Tensor]] = field(default_factory=dict)
+    """Whether pictures are wanted."""
+    losses: dict[Tag, Tensor] = field(default_factory=dict)
+    """Unweighted and detached, of the streams that have made their pass. Sources go before targets."""
+    metrics: dict[Tag, Tensor] = field(default_factory=dict)
+    pictures: dict[str, Picture] = field(default_factory=dict)
+
+    @property
+    def is_last_micro_batch(self) -> bool:
+        return self.micro_batch == self.shard.micro_batches - 1
 
     def weighs(self, loss: str) -> bool:
         return self.stage.weights.get(loss, 0) > 0
 
-    def joined(self, stream: Stream, values: Tensor) -> Tensor:
+    def batch_size(self, stream: Stream) -> int:
+        """Over all ranks."""
+        return len(self.shard.rows(stream.batch, self.micro_batch))
+
+    def all_gather(self, stream: Stream, values: Tensor) -> Tensor:
         """Per-image `values` (B, ...) from all ranks, in the order of the stream's uncut batch."""
-        whole = values.new_zeros(len(self.split.part(stream.batch, self.part)), *values.shape[1:])
+        whole = values.new_zeros(self.batch_size(stream), *values.shape[1:])
         whole[self.ranks.index :: self.ranks.count] = values
         return self.ranks.sum(whole)
 
@@ -70,14 +95,19 @@ class Outputs:
 
 class View:
     def __init__(self, step: Step, stream: Stream) -> None:
-        self.step, self.stream, self.batch = step, stream, step.batches[stream]
+        self.step = step
+        self.stream = stream
+        self.batch = step.batches[stream]
+        self.weighted_losses: dict[str, Tensor] = {}
 
     @cached_property
     def weak(self) -> Outputs:
+        """Of the lightly augmented image."""
         return Outputs(self.step.network, self.batch["image"])
 
     @cached_property
     def strong(self) -> Outputs:
+        """Of the heavily augmented one, for a term that `needs` it."""
         return Outputs(self.step.network, self.batch["strong"])
 
     @cached_property
@@ -104,9 +134,9 @@ class View:
 
     def log(self, name: str, value: Tensor) -> None:
         """Record a scalar that all ranks agree on, such as one from `mean`."""
-        self.step.scalars[f"{name}/{self.stream.name}"] = value.detach()
+        self.step.metrics[Tag(name, self.stream.name)] = value.detach()
 
     def show(self, name: str, kind: PictureKind, maps: Tensor) -> None:
         """Record the first of a batch of images (B, 3, H, W) or maps (B, H, W)."""
         if self.step.inspect:
-            self.step.pictures[f"{self.stream.name}/{name}"] = kind, maps[0].detach()
+            self.step.pictures[f"{self.stream.name}/{name}"] = Picture(kind, maps[0].detach())

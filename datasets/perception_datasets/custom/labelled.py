@@ -10,16 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
 
-from perception_datasets.camera import Size
-from perception_datasets.camera.calibration import same_shape
-from perception_datasets.classes import IGNORE, ClassSet
-from perception_datasets.custom.preprocessing import Rig, fitted
-from perception_datasets.errors import InputError
+from perception_datasets import IGNORE, ClassSet, Field, InputError, Reader, Sample, Size, resize_map
+from perception_datasets.camera import same_shape, size_of, size_text
+from perception_datasets.custom.preprocessing import Preprocessor
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import open_photo, read_photo
 from perception_datasets.io.video import is_video
-from perception_datasets.reader import Reader
-from perception_datasets.sample import Field, Sample, resize_map
 
 
 def find_pictures(folder: Path) -> dict[str, Path]:
@@ -48,14 +44,17 @@ def _code(value: str) -> tuple[bool, int]:
 
 
 class Labelled(Reader):
-    """Images and labels come undistorted, and what the rig's mask hides is ignored."""
+    """Images and labels come undistorted, and what the domain's mask hides is ignored."""
 
-    def __init__(self, root: Path, table: Mapping[str, str] | None, classes: ClassSet, rig: Rig) -> None:
+    def __init__(
+        self, root: Path, table: Mapping[str, str] | None, classes: ClassSet, preprocess: Preprocessor
+    ) -> None:
         self._images, self._masks = find_pictures(root / "images"), find_pictures(root / "masks")
         if lacking := [key for key in self._images if key not in self._masks]:
             raise InputError(f"{len(lacking)} image(s) have no mask. Expected {root / 'masks' / lacking[0]}.png.")
-        self.keys, self.offers = list(self._images), (rig.offers() - {"camera"}) | {"labels"}
-        self._rig = rig if rig.distorts else replace(rig, optics=None)  # labels need no camera
+        self.keys, self.offers = list(self._images), (preprocess.offers() - {"camera"}) | {"labels"}
+        # Labels need a camera only to be undistorted.
+        self._preprocess = preprocess if preprocess.distorts else replace(preprocess, camera=None)
 
         table = table or {str(index): name for index, name in enumerate(classes.names)}
         indices = {"ignore": IGNORE} | {name: index for index, name in enumerate(classes.names)}
@@ -70,7 +69,7 @@ class Labelled(Reader):
 
     def files(self, index: int, fields: Collection[Field] = ()) -> list[Path]:
         key = self.keys[index]
-        return [self._images[key], *([self._masks[key], *self._rig.files] if "labels" in fields else ())]
+        return [self._images[key], *([self._masks[key], *self._preprocess.files] if "labels" in fields else ())]
 
     def image(self, index: int) -> NDArray[np.uint8]:
         return self.original(index, ()).image
@@ -84,19 +83,19 @@ class Labelled(Reader):
         path, mask = self._images[self.keys[index]], self._masks[self.keys[index]]
         image = read_photo(path)
         if "labels" not in fields:
-            sample = self._rig.straightened(image, path)
+            sample = self._preprocess(image, path)
             return Sample(sample.image, visible=sample.visible if "visible" in fields else None)
         labels = self._classes(mask)
-        size, found = (image.shape[1], image.shape[0]), (labels.shape[1], labels.shape[0])
+        size, found = size_of(image), size_of(labels)
         if not same_shape(size, found):
-            raise InputError(f"{path} is {size[0]}x{size[1]} when upright, but {mask} is {found[0]}x{found[1]}.")
-        sample = self._rig.straightened(image, path, resize_map(labels, size))
+            raise InputError(f"{path} is {size_text(size)} when upright, but {mask} is {size_text(found)}.")
+        sample = self._preprocess(image, path, resize_map(labels, size))
         assert sample.labels is not None
         shown = sample.labels if sample.visible is None else np.where(sample.visible, sample.labels, IGNORE)
         return Sample(sample.image, labels=shown, visible=sample.visible if "visible" in fields else None)
 
     def sample(self, index: int, fields: Collection[Field], size: Size) -> Sample:
-        return fitted(self.original(index, fields), size)
+        return self.original(index, fields).fitted(size)
 
     def _classes(self, path: Path) -> NDArray[np.uint8]:
         codes = self._codes(path)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.sample import Sample
+from perception_datasets import Sample
 
 STEP = 0.007
 """Radians of parallax wanted between a frame and each neighbour: about half a metre in a town street."""
@@ -24,7 +24,7 @@ CORNERS, FEWEST = 200, 12
 
 
 @dataclass(frozen=True)
-class Kept:
+class KeptFrame:
     number: int
     """In the clip, from 0."""
     motion: float
@@ -36,7 +36,7 @@ class Odometer:
 
     def __init__(self, least: float = LEAST) -> None:
         self.least, self.seen = least, 0
-        self.kept: list[Kept] = []
+        self.kept: list[KeptFrame] = []
         self.rays: NDArray | None = None
         """To the corners followed into the last frame, before and after, at depth 1: (2, N, 3)."""
         self._anchor: tuple[NDArray, NDArray] | None = None
@@ -49,7 +49,7 @@ class Odometer:
         parallax, turn = self._since_anchor(grey, frame)
         if parallax < self.least:
             return False
-        self.kept.append(Kept(self.seen - 1, parallax + TURN * turn))
+        self.kept.append(KeptFrame(self.seen - 1, parallax + TURN * turn))
         allowed = None if frame.visible is None else cv2.erode(frame.visible.astype(np.uint8), np.ones((11, 11)))
         # Spread out, so that one finely textured vehicle cannot outvote the scene.
         corners = cv2.goodFeaturesToTrack(grey, CORNERS, 0.01, np.sqrt(grey.size / CORNERS) / 2, mask=allowed)
@@ -89,7 +89,7 @@ def _parallax(before: NDArray, after: NDArray) -> tuple[float, float]:
     return float(np.median(errors)), float(np.arccos(np.clip((np.trace(rotation) - 1) / 2, -1, 1)))
 
 
-def triplets(kept: list[Kept], rate: float) -> list[tuple[int, int, int]]:
+def triplets(kept: list[KeptFrame], rate: float) -> list[tuple[int, int, int]]:
     """Places in `kept`: each frame, between the earlier and the later one that lie nearest to `STEP` from it."""
 
     def neighbour(centre: int, way: int) -> int | None:

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from perception_datasets.camera import Size
-from perception_datasets.custom.footage import Clip
+from perception_datasets import Size
+from perception_datasets.custom.clips import Clip
 from perception_datasets.custom.motion import STEP, Odometer
-from perception_datasets.custom.preprocessing import Rig
+from perception_datasets.custom.preprocessing import Preprocessor
 
 FEWEST, ENOUGH = 8, 120
 """Pairs of frames between which the camera has travelled."""
@@ -20,17 +20,17 @@ AHEAD = 0.7
 """The least cosine between the optical axis and the way travelled. A side camera's travel says little of its tilt."""
 
 
-def measure_tilt(clips: list[Clip], rig: Rig, size: Size) -> float | None:
+def measure_tilt(clips: list[Clip], preprocess: Preprocessor, size: Size) -> float | None:
     """Degrees, to a tenth; None if the clips show too little travel."""
-    tilts = list(islice((tilt for clip in clips[:CLIPS] for tilt in _tilts(clip, rig, size)), ENOUGH))
+    tilts = list(islice((tilt for clip in clips[:CLIPS] for tilt in _tilts(clip, preprocess, size)), ENOUGH))
     return round(float(np.median(tilts)), 1) if len(tilts) >= FEWEST else None
 
 
-def _tilts(clip: Clip, rig: Rig, size: Size) -> Iterator[float]:
+def _tilts(clip: Clip, preprocess: Preprocessor, size: Size) -> Iterator[float]:
     odometer = Odometer(least=STEP / 2)
     frames = tqdm(islice(clip.frames(), FRAMES), f"Finding the tilt in {clip.path.name}", leave=False, disable=None)
     for number, image in enumerate(frames):
-        if odometer.keeps(rig.straightened(image, clip.file(number)).resized(size)) and odometer.rays is not None:
+        if odometer.keeps(preprocess(image, clip.file(number)).resized(size)) and odometer.rays is not None:
             before, after = np.ascontiguousarray(odometer.rays[..., :2])
             essential, _ = cv2.findEssentialMat(before, after, np.eye(3), cv2.LMEDS, 0.99)
             if essential is not None:

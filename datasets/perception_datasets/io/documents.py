@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 from perception_datasets.io.files import read_text, reading
 
 MAX_BYTES = 1 << 20

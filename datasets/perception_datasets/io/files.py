@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from perception_datasets.camera import Size
-from perception_datasets.errors import InputError
+from perception_datasets import InputError, Size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 
@@ -94,3 +93,16 @@ def read_uint16(path: Path, channels: int = 1) -> NDArray[np.uint16]:
 def from_centimetres(values: NDArray[np.uint16]) -> NDArray[np.float32]:
     """Metres. A renderer's far plane, the largest 16-bit value, is the sky."""
     return np.where(values == 65535, np.inf, values / 100).astype(np.float32)
+
+
+def stamps(files: Iterable[Path]) -> tuple[tuple[str, int, int], ...]:
+    """What changes when any of `files` does."""
+    try:
+        return tuple((str(path), (status := path.stat()).st_size, status.st_mtime_ns) for path in files)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def cache_name(*ingredients: object) -> str:
+    """A short name that changes whenever one of `ingredients` does."""
+    return hashlib.sha256(ascii(ingredients).encode()).hexdigest()[:16]

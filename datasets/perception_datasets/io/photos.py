@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
-from perception_datasets.camera import Size
+from perception_datasets import Size
 from perception_datasets.io.files import reading
 
 MAX_PIXELS = 80_000_000

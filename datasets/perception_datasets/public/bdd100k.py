@@ -1,9 +1,6 @@
 """BDD100K (Yu et al.): the 10,000 images that have semantic labels."""
 
-from pathlib import Path
-
 from perception_datasets.public.layout import LayoutReader
-from perception_datasets.sample import Field
 
 
 class Bdd100k(LayoutReader):
@@ -12,11 +9,6 @@ class Bdd100k(LayoutReader):
     wrapper = "bdd100k"
     splits = ("train", "val", "test")
     unlabelled = "test"
-    holds = ("labels",)
     ids = "bdd100k"
-
-    def list_frames(self) -> list[str]:
-        return self.find(f"images/10k/{self.split}")
-
-    def paths(self, key: str, field: Field) -> list[Path]:
-        return [self.root / f"labels/sem_seg/masks/{key.removeprefix('images/10k/')}.png"]
+    image_folders = "images/10k/{split}"
+    file_names = {"labels": "labels/sem_seg/masks/{split}/{name}.png"}

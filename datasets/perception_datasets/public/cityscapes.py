@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Camera
+from perception_datasets import Camera, Field
 from perception_datasets.io.files import read_json, read_uint16, reading
 from perception_datasets.public.layout import LayoutReader
-from perception_datasets.sample import Field
 
 SIZE = (2048, 1024)
 BEFORE, AFTER = 19, 10
@@ -65,18 +64,18 @@ class Cityscapes(LayoutReader):
             return [camera]
         return [self.root / f"disparity/{split}/{city}/{name}_disparity.png", camera]
 
-    def _rig(self, index: int) -> tuple[Camera, float]:
+    def _stereo_camera(self, index: int) -> tuple[Camera, float]:
         """The left camera, and the stereo baseline in metres."""
         path = self.path(index, "camera")
         with reading(path):
-            rig = read_json(path)
-            fx, fy, cx, cy = (float(rig["intrinsic"][name]) for name in ("fx", "fy", "u0", "v0"))
-            return Camera(fx, fy, cx, cy, *SIZE).checked(str(path)), float(rig["extrinsic"]["baseline"])
+            calibration = read_json(path)
+            fx, fy, cx, cy = (float(calibration["intrinsic"][name]) for name in ("fx", "fy", "u0", "v0"))
+            return Camera(fx, fy, cx, cy, *SIZE).checked(str(path)), float(calibration["extrinsic"]["baseline"])
 
     def camera(self, index: int) -> Camera:
-        return self._rig(index)[0].resized(self.image_size(index))
+        return self._stereo_camera(index)[0].resized(self.image_size(index))
 
     def depth(self, index: int) -> NDArray[np.float32]:
-        camera, baseline = self._rig(index)
+        camera, baseline = self._stereo_camera(index)
         disparity = (read_uint16(self.path(index, "depth")).astype(np.float32) - 1) / 256
         return np.divide(camera.fx * baseline, disparity, out=np.zeros_like(disparity), where=disparity > 0)

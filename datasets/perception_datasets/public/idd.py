@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from perception_datasets import Field
 from perception_datasets.io.files import read_json, reading
 from perception_datasets.public.layout import LayoutReader
-from perception_datasets.sample import Field
 
 NAMES = (
     "road", "parking", "drivable fallback", "sidewalk", "rail track", "non-drivable fallback", "person",
@@ -30,11 +30,8 @@ class Idd(LayoutReader):
     wrapper = "IDD_Segmentation"
     splits = ("train", "val", "test")
     unlabelled = "test"
-    holds = ("labels",)
     ids = "idd"
-
-    def list_frames(self) -> list[str]:
-        return self.find(f"leftImg8bit/{self.split}/*")
+    image_folders = "leftImg8bit/{split}/*"
 
     def paths(self, key: str, field: Field) -> list[Path]:
         name = key.removeprefix("leftImg8bit/").removesuffix("_leftImg8bit")

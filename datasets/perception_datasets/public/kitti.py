@@ -7,11 +7,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Camera, Size
+from perception_datasets import Camera, Field, Size
 from perception_datasets.io.files import read_text, read_uint16, reading
 from perception_datasets.public.kitti_lists import locate, read_list
 from perception_datasets.public.layout import LayoutReader
-from perception_datasets.sample import Field
 
 
 def _calibration(path: Path) -> dict[str, NDArray[np.float64]]:
@@ -133,11 +132,6 @@ class KittiSemantics(LayoutReader):
     url = "https://www.cvlibs.net/datasets/kitti/eval_semseg.php?benchmark=semantics2015"
     splits = ("training", "testing")
     unlabelled = "testing"
-    holds = ("labels",)
     ids = "cityscapes"
-
-    def list_frames(self) -> list[str]:
-        return self.find(f"{self.split}/image_2")
-
-    def paths(self, key: str, field: Field) -> list[Path]:
-        return [self.root / f"{key.replace('/image_2/', '/semantic/')}.png"]
+    image_folders = "{split}/image_2"
+    file_names = {"labels": "{split}/semantic/{name}.png"}

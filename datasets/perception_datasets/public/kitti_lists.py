@@ -5,16 +5,13 @@ from pathlib import Path
 
 import pooch
 
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 from perception_datasets.io.files import read_text
 from perception_datasets.public.layout import Request
 
 BASE_URL = "https://raw.githubusercontent.com/nianticlabs/monodepth2/b676244e5a1ca55564eb5d16ab521a48f823af31/splits/"
 PUBLISHED = {
-    "eigen_zhou": (
-        "eigen_zhou/train_files.txt",
-        "00173a231642151c4693274e701ddd4cae7916520a757c7a94eae8e1173f7b0c",
-    ),
+    "eigen_zhou": ("eigen_zhou/train_files.txt", "00173a231642151c4693274e701ddd4cae7916520a757c7a94eae8e1173f7b0c"),
     "val": ("eigen_zhou/val_files.txt", "64a868b8d2c66c3979a2d74c22ea2e9146850d5b9f5786ed8e5f92201ba1ad04"),
     "eigen": ("eigen/test_files.txt", "e226d4ca16e0e6e9695435014347dcf973588531330536fd8a68d298ef091a6b"),
     "eigen_benchmark": (

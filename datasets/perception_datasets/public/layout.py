@@ -1,24 +1,18 @@
 """What all downloaded datasets share. A subclass says where its files lie and how they are encoded."""
 
-from abc import abstractmethod
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Size
-from perception_datasets.classes import RAW_IDS, ClassSet
-from perception_datasets.errors import InputError
+from perception_datasets import ClassSet, Field, InputError, Reader, Size
+from perception_datasets.classes import RAW_IDS
 from perception_datasets.io.files import list_images, read_ids, read_rgb, read_size
-from perception_datasets.reader import Reader
-from perception_datasets.sample import Field
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What is asked of a dataset."""
 
     root: Path
@@ -28,14 +22,13 @@ class Request:
     data_root: Path
     cache_dir: Path
     download: bool
-    """Whether a published list of frames may be fetched."""
 
 
 class LayoutReader(Reader):
     """A dataset in the folders into which its official archives unpack."""
 
     title: ClassVar[str]
-    url: ClassVar[str]
+    url: ClassVar[str] = ""
     """Where to download it."""
     wrapper: ClassVar[str] = ""
     """The folder into which its archives put everything, if they do. The root may be it or its parent."""
@@ -43,9 +36,14 @@ class LayoutReader(Reader):
     """The first is the default."""
     unlabelled: ClassVar[str | None] = None
     """The split whose labels its makers withhold."""
-    holds: ClassVar[tuple[Field, ...]]
-    ids: ClassVar[str]
-    """Whose label ids it uses: a key of `RAW_IDS`."""
+    holds: ClassVar[tuple[Field, ...]] = ("labels",)
+    """What it has besides images. `camera` and `depth` need the methods of those names."""
+    image_folders: ClassVar[str]
+    """A glob below the root, in which `{split}` is filled in."""
+    file_names: ClassVar[Mapping[Field, str]] = {}
+    """The file of each field below the root, from `{split}`, and the `{folder}` and `{name}` of its image."""
+    ids: ClassVar[str | Mapping[int, str]]
+    """The class, or `ignore`, of each label id; or a key of `RAW_IDS`, for the tables in `classes.py`."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -66,13 +64,15 @@ class LayoutReader(Reader):
             if not self.keys:
                 raise self.absent(f"a frame of {self.split!r} with both its neighbours in {self.root}")
 
-    @abstractmethod
     def list_frames(self) -> list[str]:
-        """The keys of the split."""
+        """The keys of the split: each image's path below the root, without suffix."""
+        return self.find(self.image_folders.format(split=self.split))
 
-    @abstractmethod
     def paths(self, key: str, field: Field) -> list[Path]:
         """The files that hold a frame's camera, labels or depth."""
+        folder, name = f"/{key}".split("/")[-2:]
+        pattern = self.file_names.get(field)
+        return [self.root / pattern.format(split=self.split, folder=folder, name=name)] if pattern else []
 
     @staticmethod
     def neighbour_keys(key: str) -> tuple[str, str]:
@@ -92,7 +92,11 @@ class LayoutReader(Reader):
         return read_ids(path)
 
     def absent(self, expected: str) -> InputError:
-        return InputError(f"Expected {expected}, but found none. Download {self.title} from {self.url}")
+        return InputError(f"Expected {expected}, but found none.{self.download_advice()}")
+
+    @classmethod
+    def download_advice(cls) -> str:
+        return f" Download {cls.title} from {cls.url}" if cls.url else ""
 
     def scan(self, folders: Iterable[Path]) -> list[str]:
         """The keys of the images in `folders`, whose suffixes it remembers."""
@@ -137,6 +141,11 @@ class LayoutReader(Reader):
                 raise self.absent(f"the file {path}")
         return paths[0]
 
+    def require(self, field: Field) -> None:
+        if field in self.holds and field not in self.offers:
+            self.path(0, field)  # an archive is missing, and this says which file and where to get it
+        super().require(field)
+
     def files(self, index: int, fields: Collection[Field] = ()) -> list[Path]:
         key = self.keys[index]
         files = [self.image_path(key)]
@@ -162,9 +171,10 @@ class LayoutReader(Reader):
         if self.split == self.unlabelled:
             raise InputError(f"The labels of the split {self.split!r} of {self.title} are not public.")
         table = self.request.classes.table(self.ids)
+        defined = RAW_IDS[self.ids] if isinstance(self.ids, str) else list(self.ids)
         path = self.path(index, "labels")
         raw = self.raw_labels(*self.paths(self.keys[index], "labels"))
-        unknown = np.setdiff1d(np.flatnonzero(np.bincount(raw.ravel())), RAW_IDS[self.ids])
+        unknown = np.setdiff1d(np.flatnonzero(np.bincount(raw.ravel())), defined)
         if unknown.size:
             raise InputError(f"{path} holds the label id {unknown[0]}, which {self.title} does not define.")
         return table[raw]

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from perception_datasets import Field
 from perception_datasets.public.layout import LayoutReader
-from perception_datasets.sample import Field
 
 FOLDERS = {"train": "training", "val": "validation", "test": "testing"}
 
@@ -13,7 +13,6 @@ class Mapillary(LayoutReader):
     url = "https://www.mapillary.com/dataset/vistas"
     splits = tuple(FOLDERS)
     unlabelled = "test"
-    holds = ("labels",)
     ids = "mapillary"
 
     def list_frames(self) -> list[str]:

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Camera
+from perception_datasets import Camera
 from perception_datasets.io.files import from_centimetres, read_uint16
 from perception_datasets.public.layout import LayoutReader
-from perception_datasets.sample import Field
 
 CAMERA = Camera(532.740352, 532.740352, 639.5, 379.5, 1280, 760)
 """That of SYNTHIA's video sequences, whose frames have the same size. This subset comes with none."""
@@ -21,15 +20,8 @@ class Synthia(LayoutReader):
     splits = ("train",)
     holds = ("camera", "labels", "depth")
     ids = "synthia"
-
-    def list_frames(self) -> list[str]:
-        return self.find("RGB")
-
-    def paths(self, key: str, field: Field) -> list[Path]:
-        if field == "camera":
-            return []
-        folder = "GT/LABELS" if field == "labels" else "Depth/Depth"
-        return [self.root / f"{folder}/{key.removeprefix('RGB/')}.png"]
+    image_folders = "RGB"
+    file_names = {"labels": "GT/LABELS/{name}.png", "depth": "Depth/Depth/{name}.png"}
 
     def camera(self, index: int) -> Camera:
         return CAMERA.resized(self.image_size(index))

@@ -2,17 +2,14 @@
 
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Camera
+from perception_datasets import Camera, Field, InputError
 from perception_datasets.classes import VKITTI_NAMES
-from perception_datasets.errors import InputError
 from perception_datasets.io.files import from_centimetres, read_rgb, read_text, read_uint16, reading
 from perception_datasets.public.layout import LayoutReader
-from perception_datasets.sample import Field
 
 SIZE = (1242, 375)
 EIGEN_SCENES = ("01", "20")
@@ -84,7 +81,7 @@ class VirtualKitti1(VirtualKitti):
     title = "Virtual KITTI 1.3.1 (rgb, depthgt and scenegt)"
     url = "https://europe.naverlabs.com/research/computer-vision/proxy-virtual-worlds-vkitti-1/"
     splits = ("train", "train_disjoint")
-    CAMERA: ClassVar = Camera(725, 725, 620.5, 187, *SIZE)
+    CAMERA = Camera(725, 725, 620.5, 187, *SIZE)
 
     def list_frames(self) -> list[str]:
         return self.of_split(self.find("vkitti_1.3.1_rgb/*/*"), part=1)

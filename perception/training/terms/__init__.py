@@ -1,6 +1,8 @@
 """The loss terms. A config adds more with `extra_terms`."""
 
-from pkgutil import resolve_name
+from dataclasses import replace
+
+from pydantic import TypeAdapter
 
 from perception.config.run import Config
 from perception.training.terms.adversarial import Adversary, Confusion
@@ -8,14 +10,23 @@ from perception.training.terms.base import Term
 from perception.training.terms.coast import Coast
 from perception.training.terms.sfm import Sfm
 from perception.training.terms.source import SourceDepth, SourceLabels
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
+from perception_datasets.plugins import import_subclass
 
-BUILT_IN: tuple[type[Term], ...] = (SourceLabels, SourceDepth, Sfm, Confusion, Adversary, Coast)
+BUILT_IN: dict[str, type[Term]] = {
+    "source_labels": SourceLabels,
+    "source_depth": SourceDepth,
+    "sfm": Sfm,
+    "confusion": Confusion,
+    "adversary": Adversary,
+    "coast": Coast,
+}
+"""By the key of their settings in a config."""
 
 
 def weighted_terms(config: Config) -> list[type[Term]]:
     """The terms that some stage gives a weight above 0."""
-    terms = [*BUILT_IN, *map(_imported, config.extra_terms)]
+    terms = [*BUILT_IN.values(), *_extra_terms(config)]
     known = [loss for term in terms for loss in term.losses]
     if len(set(known)) < len(known):
         raise InputError(f"Two terms use one name for their losses: {', '.join(known)}.")
@@ -26,11 +37,17 @@ def weighted_terms(config: Config) -> list[type[Term]]:
     return [term for term in terms if weighted.intersection(term.losses)]
 
 
-def _imported(name: str) -> type[Term]:
-    try:
-        term = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"extra_terms: cannot import {name} ({error}). Is its folder on PYTHONPATH?") from None
-    if not (isinstance(term, type) and issubclass(term, Term)):
-        raise InputError(f"extra_terms: {name} is not a subclass of Term.")
-    return term
+def check_terms(config: Config) -> Config:
+    """Refuse a misspelt weight or setting before any long work. The result has the extra terms' defaults too."""
+    weighted_terms(config)
+    settings = {term.losses[0]: term.read_settings(config) for term in _extra_terms(config) if term.Settings}
+    if unknown := set(config.terms) - set(settings):
+        raise InputError(
+            f"`terms` has settings for {sorted(unknown)}, but the extra_terms with Settings are {list(settings)}. "
+            "Those of a built-in term stand at the top of the config."
+        )
+    return replace(config, terms=TypeAdapter(dict).dump_python(settings, mode="json"))
+
+
+def _extra_terms(config: Config) -> list[type[Term]]:
+    return [import_subclass(name, Term) for name in config.extra_terms]

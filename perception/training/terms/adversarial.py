@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from perception.config.run import Config
+from perception.config.terms import AdversaryConfig, ConfusionConfig
 from perception.data.streams import Stream
 from perception.geometry.warping import resize
 from perception.losses.segmentation import domain_loss, self_information
@@ -15,7 +16,7 @@ from perception.models.adversaries import Discriminator, DomainClassifier, scale
 from perception.models.network import Network
 from perception.training.terms.base import Loss, Term
 from perception.training.view import View
-from perception_datasets.classes import class_set
+from perception_datasets import class_set
 
 
 class Confusion(Term):
@@ -28,19 +29,19 @@ class Confusion(Term):
         super().__init__(config, network, streams)
         if not (config.sources and config.targets):
             raise self.unusable()
-        self.ramp, self.spans, first = config.confusion.ramp, [], 0
-        for stage in config.stages.values():
-            if stage.weights.get("confusion"):
-                self.spans.append(range(first, first + stage.steps))
-            first += stage.steps
+        self.settings: ConfusionConfig = config.confusion
+        weighing = [name for name, stage in config.stages.items() if stage.weights.get("confusion")]
+        self.spans = [config.stage_steps[name] for name in weighing]
         self.classifier = DomainClassifier(network.encoder.channels[-1])
 
     def takes(self, stream: Stream, network: Network) -> bool:
-        return stream.is_main
+        return stream.is_primary
 
     def reversal(self, step: int) -> float:
+        if self.settings.ramp is None:
+            return 1.0
         progress = sum(bisect_left(span, step) for span in self.spans) / sum(map(len, self.spans))
-        return 1.0 if self.ramp is None else 2 / (1 + math.exp(-self.ramp * progress)) - 1
+        return 2 / (1 + math.exp(-self.settings.ramp * progress)) - 1
 
     def forward(self, view: View) -> dict[str, Loss]:
         is_target = not view.stream.is_source
@@ -59,34 +60,34 @@ class Adversary(Term):
         super().__init__(config, network, streams)
         if not (config.sources and config.targets):
             raise self.unusable()
-        self.config, self.targets = config.adversary, list(config.targets)
+        self.settings: AdversaryConfig = config.adversary
+        self.targets = list(config.targets)
         classes = len(class_set(config.classes))
-        self.discriminators = nn.ModuleList(Discriminator(classes, self.config.width) for _ in self.targets)
+        self.discriminators = nn.ModuleList(Discriminator(classes, self.settings.width) for _ in self.targets)
 
     def takes(self, stream: Stream, network: Network) -> bool:
-        return stream.is_main and bool(network.head_names)
+        return stream.is_primary and bool(network.head_names)
 
     def forward(self, view: View) -> dict[str, Loss]:
         if view.stream.is_source:
-            all_maps = [self._maps(view, target).detach() for target in self.targets]
-            verdicts = [judge(maps) for judge, maps in zip(self.discriminators, all_maps, strict=True)]
-            view.log("discriminator_accuracy", view.mean(torch.stack(verdicts) <= 0))
-            loss = view.mean(domain_loss(torch.stack(verdicts), is_target=False))
+            pairs = zip(self.discriminators, self.targets, strict=True)
+            logits = torch.stack([discriminator(self._maps(view, target).detach()) for discriminator, target in pairs])
+            view.log("discriminator_accuracy", view.mean(logits <= 0))
+            loss = view.mean(domain_loss(logits, is_target=False))
             return {"discriminator": Loss(loss, len(self.targets) * self.share(view.stream))}
 
-        judge, maps = (
-            self.discriminators[self.targets.index(view.stream.domain)],
-            self._maps(view, view.stream.domain),
-        )
+        discriminator = self.discriminators[self.targets.index(view.stream.domain)]
+        maps = self._maps(view, view.stream.domain)
         # With detached weights here and detached maps below, one backward pass serves both players.
-        fooled = functional_call(judge, {name: weight.detach() for name, weight in judge.named_parameters()}, maps)
-        verdict = judge(maps.detach())
-        view.log("discriminator_accuracy", view.mean(verdict > 0))
+        detached = {name: weight.detach() for name, weight in discriminator.named_parameters()}
+        fooled = functional_call(discriminator, detached, maps)
+        logits = discriminator(maps.detach())
+        view.log("discriminator_accuracy", view.mean(logits > 0))
         return {
             "adversary": Loss(view.mean(domain_loss(fooled, is_target=False))),
-            "discriminator": Loss(view.mean(domain_loss(verdict, is_target=True))),
+            "discriminator": Loss(view.mean(domain_loss(logits, is_target=True))),
         }
 
     def _maps(self, view: View, head: str) -> Tensor:
         logits = resize(view.weak.logits(head), view.batch["image"].shape[-2:])
-        return self_information(logits) if self.config.maps == "entropy" else logits.softmax(1)
+        return self_information(logits) if self.settings.maps == "entropy" else logits.softmax(1)

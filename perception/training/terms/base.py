@@ -1,18 +1,18 @@
 """The interface of a loss term."""
 
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from perception.config.run import Config
+from perception.config.validation import validated
 from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.models.network import Network
 from perception.training.view import Step, View
-from perception_datasets.classes import class_set
-from perception_datasets.errors import InputError
+from perception_datasets import InputError, class_set
 
 
 class Loss(NamedTuple):
@@ -23,18 +23,29 @@ class Loss(NamedTuple):
 
 
 class Term(nn.Module):
-    """Submodules are trained at `rates.terms` and checkpointed, but not deployed. Do not keep `network` as one."""
+    """One or more losses that are computed together.
+
+    Submodules are trained at `rates.terms` and checkpointed, but not deployed. Do not keep `network` as one.
+    """
 
     losses: ClassVar[tuple[str, ...]]
     """The names that stages give weights to. Any other loss that `forward` returns weighs 1."""
     requires: ClassVar[str]
     """Completes the error "this term needs ..."."""
+    Settings: ClassVar[type | None] = None
+    """A dataclass of an extra term's own settings. `self.settings` holds them, from the config's `terms`."""
 
     def __init__(self, config: Config, network: Network, streams: list[Stream]) -> None:
         super().__init__()
+        self.settings = self.read_settings(config)
         self.streams = [stream for stream in streams if self.takes(stream, network)]
         if not self.streams:
             raise self.unusable()
+
+    @classmethod
+    def read_settings(cls, config: Config) -> Any:
+        name = cls.losses[0]
+        return cls.Settings and validated(cls.Settings, config.terms.get(name, {}), f"terms.{name}")
 
     def takes(self, stream: Stream, network: Network) -> bool:
         """Whether `forward` is called on this stream."""

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from perception.config.run import AGNOSTIC, Config
+from perception.config.terms import CoastConfig
 from perception.data.augment import warp_view
 from perception.data.batches import Need
 from perception.data.streams import Stream
@@ -20,8 +21,7 @@ from perception.models.style import Style
 from perception.training.recompute import recomputed
 from perception.training.terms.base import Loss, Term, class_weights
 from perception.training.view import Outputs, Step, View
-from perception_datasets.classes import IGNORE, class_set
-from perception_datasets.errors import InputError
+from perception_datasets import IGNORE, InputError, class_set
 
 
 class Coast(Term):
@@ -42,7 +42,9 @@ class Coast(Term):
             own = {loss for loss in self.losses if stage.weights.get(loss)}
             if len(self.streams) == 1 and own and own <= {"restyled_labels", "consistency"}:
                 raise InputError(f"Stage {name} weighs {' and '.join(sorted(own))}, which needs two targets.")
-        self.config, self.seed, self.names = config.coast, config.seed, class_set(config.classes).names
+        self.settings: CoastConfig = config.coast
+        self.seed = config.seed
+        self.names = class_set(config.classes).names
         self.by_class = torch.nn.Buffer(class_weights(config, config.coast.class_weights), persistent=False)
         # As a submodule it is checkpointed, and DDP gives every rank the BatchNorm statistics of rank 0's.
         self.teacher = copy.deepcopy(network).requires_grad_(False).eval()
@@ -56,19 +58,19 @@ class Coast(Term):
         return self
 
     def takes(self, stream: Stream, network: Network) -> bool:
-        return stream.is_main and not stream.is_source and bool(network.head_names)
+        return stream.is_primary and not stream.is_source and bool(network.head_names)
 
     def needs(self, stream: Stream) -> set[Need]:
         return {"strong"}
 
     def prepare(self, step: Step) -> None:
-        if step.part == 0 and step.in_stage % self.config.refresh_every == 0:
+        if step.micro_batch == 0 and step.in_stage % self.settings.refresh_every == 0:
             self.teacher.load_state_dict(step.network.state_dict(), strict=False)
         # Every style is read once, from this step's plain images, before any restyled pass.
-        self.styles = {
-            stream: [step.joined(stream, site) for site in step.network.encoder.style(step.batches[stream]["strong"])]
-            for stream in (self.streams if self._restyles(step) else ())
-        }
+        self.styles = {}
+        for stream in self.streams if self._restyles(step) else ():
+            style = step.network.encoder.style(step.batches[stream]["strong"])
+            self.styles[stream] = [step.all_gather(stream, site) for site in style]
 
     def forward(self, view: View) -> dict[str, Loss]:
         step = view.step
@@ -87,7 +89,7 @@ class Coast(Term):
         losses = {}
         if step.weighs("pseudo_labels") or step.weighs("restyled_labels"):
             labels = self._pseudo_labels(view, size, valid)
-            trust = rectification(gaps, self.config.gamma) if gaps else torch.ones_like(plain[:, 0])
+            trust = rectification(gaps, self.settings.gamma) if gaps else torch.ones_like(plain[:, 0])
             view.log("rectification", view.mean(trust, valid))
             view.show("rectification", "unit", trust)
             for name, predictions in (("pseudo_labels", [plain]), ("restyled_labels", restyled)):
@@ -102,7 +104,7 @@ class Coast(Term):
         return losses
 
     def _restyles(self, step: Step) -> bool:
-        rectifies = step.weighs("pseudo_labels") and self.config.gamma > 0
+        rectifies = step.weighs("pseudo_labels") and self.settings.gamma > 0
         return len(self.streams) > 1 and (rectifies or step.weighs("restyled_labels") or step.weighs("consistency"))
 
     def _partners(self, view: View) -> list[Stream]:
@@ -110,7 +112,7 @@ class Coast(Term):
             return []
         position = self.streams.index(view.stream)
         others = self.streams[position + 1 :] + self.streams[:position]
-        if self.config.partners == "all":
+        if self.settings.partners == "all":
             return others
         # One shift for all targets, so that each also serves as a partner exactly once.
         return [others[np.random.default_rng([self.seed, view.step.index]).integers(len(others))]]
@@ -126,8 +128,8 @@ class Coast(Term):
     def _pseudo_labels(self, view: View, size: tuple[int, ...], valid: Tensor) -> Tensor:
         """The teacher labels the weak view, and the labels follow the pixels into the strong one."""
         image = view.batch["image"]
-        if self.config.teacher_zoom > 1:
-            image = F.interpolate(image, scale_factor=self.config.teacher_zoom, mode="bicubic").clamp(0, 1)
+        if self.settings.teacher_zoom > 1:
+            image = F.interpolate(image, scale_factor=self.settings.teacher_zoom, mode="bicubic").clamp(0, 1)
         logits = resize(self.teacher(image, None, view.stream.domain)["logits"], size)
         labels = warp_view(logits, view.batch["strong_warp"]).argmax(1).where(valid, IGNORE)
         classes = torch.arange(len(self.names), device=labels.device)

@@ -5,6 +5,7 @@ from kornia.geometry import inverse_transformation
 from torch import Tensor
 
 from perception.config.run import Config
+from perception.config.terms import SfmConfig
 from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.geometry.alignment import align
@@ -22,7 +23,7 @@ class Sfm(Term):
 
     def __init__(self, config: Config, network: Network, streams: list[Stream]) -> None:
         super().__init__(config, network, streams)
-        self.config = config.sfm
+        self.settings: SfmConfig = config.sfm
         self.pose = PoseNetwork(config.sfm.pose_encoder, config.sfm.pose_weights, config.sfm.pose_shrink)
 
     def takes(self, stream: Stream, network: Network) -> bool:
@@ -42,15 +43,15 @@ class Sfm(Term):
             arriving, leaving = pose_matrix(motion).chunk(2)
             poses = torch.cat([inverse_transformation(arriving), leaving])
             depth = resize(depths[0].detach(), frame.shape[-2:])
-            if self.config.align:
+            if self.settings.align:
                 twice = [torch.cat([x, x]) for x in (frame, depth, camera, visible) if x is not None]
                 aligned = align(twice[0], torch.cat(neighbours), twice[1], twice[2], poses, *twice[3:])
                 error = (poses - aligned)[:, :3].abs()
                 losses["pose"] = Loss(view.mean(error[..., :3]) * METRES / RADIANS + view.mean(error[..., 3]))
                 poses = aligned
                 # The poses were fitted in this depth's scale, so video has nothing to say about that scale.
-                depths = [without_scale_gradient(scale) for scale in depths]
-            own = sfm_loss(depths, frame, neighbours, list(poses.chunk(2)), camera, self.config.smoothness, visible)
+                depths = [without_scale_gradient(scale, visible) for scale in depths]
+            own = sfm_loss(depths, frame, neighbours, list(poses.chunk(2)), camera, self.settings.smoothness, visible)
             loss = view.mean(own.expand(len(frame)))
             view.log("metres_per_frame", view.mean(poses[:, :3, 3].norm(dim=1)))
             if view.step.inspect:
@@ -60,7 +61,7 @@ class Sfm(Term):
 
     def _equaliser(self, step: Step, loss: Tensor) -> Tensor | float:
         """MonoDEVSNet's omega: this step's source depth loss over the SfM loss; 1 without the former."""
-        supervised = [value for name, value in step.scalars.items() if name.startswith("loss_source_depth/")]
-        if not (self.config.equalise and supervised):
+        supervised = [value for tag, value in step.losses.items() if tag.name == "source_depth"]
+        if not (self.settings.equalise and supervised):
             return 1.0
         return step.stage.weights["source_depth"] * torch.stack(supervised).mean() / loss.detach().clamp(min=1e-4)

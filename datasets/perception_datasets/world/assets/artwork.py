@@ -12,6 +12,7 @@ Painter = Callable[[Canvas, Generator], None]
 PAINTERS: dict[str, tuple[Painter, int]] = {}
 RED, BLUE, YELLOW = Ink((205, 30, 30)), Ink((25, 75, 190)), Ink((240, 195, 30))
 WHITE, BLACK = grey(240), grey(22)
+TRIANGLE = (-0.5, -0.29), (0.5, -0.29), (0, 0.58)
 
 
 def variants(count: int) -> Callable[[Painter], Painter]:
@@ -133,11 +134,8 @@ def _wall(c: Canvas, rng: Generator) -> None:
 def facade(c: Canvas, rng: Generator) -> None:
     """One window's worth of one storey."""
     _wall(c, rng)
-    x, low, high = (
-        rng.choice([0.03, 0.15, 0.25, 0.3, 0.33, 0.36]),
-        rng.uniform(0.15, 0.36),
-        rng.uniform(0.72, 0.86),
-    )
+    x = rng.choice([0.03, 0.15, 0.25, 0.3, 0.33, 0.36])
+    low, high = rng.uniform(0.15, 0.36), rng.uniform(0.72, 0.86)
     trim = (WHITE, WHITE, paint(0.65), paint(1.25), grey(70))[rng.integers(5)]
     if rng.random() < 0.5:
         c.rectangle(0, 0.94, 1, 1, paint(1.15))
@@ -189,9 +187,6 @@ def sign(c: Canvas, rng: Generator) -> None:
             c.polygon([(0.5 - r, 0.5), (0.5, 0.5 - r), (0.5 + r, 0.5), (0.5, 0.5 + r)], ink)
     else:
         board(c, rng)
-
-
-TRIANGLE = (-0.5, -0.29), (0.5, -0.29), (0, 0.58)
 
 
 @variants(12)

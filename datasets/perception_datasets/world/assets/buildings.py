@@ -3,17 +3,11 @@
 import numpy as np
 from numpy.random import Generator
 
-from perception_datasets.world.assets.mesh import SQUARE, UV, Label, Material, Mesh, box, pick, quads, vary
+from perception_datasets.world.assets.mesh import UV, Label, Material, Mesh, pick, vary
+from perception_datasets.world.assets.shapes import SQUARE, box, quads
 from perception_datasets.world.assets.textures import texture
 
-RENDERS = [
-    (228, 224, 214),
-    (235, 235, 235),
-    (215, 198, 160),
-    (185, 182, 175),
-    (210, 175, 150),
-    (170, 185, 195),
-]
+RENDERS = [(228, 224, 214), (235, 235, 235), (215, 198, 160), (185, 182, 175), (210, 175, 150), (170, 185, 195)]
 BRICKS = [(150, 84, 62), (120, 74, 58), (175, 148, 110), (125, 118, 108), (150, 132, 105), (82, 78, 76)]
 ROOFS = [(135, 70, 50), (100, 60, 48), (68, 68, 74), (95, 92, 92)]
 
@@ -30,14 +24,10 @@ def _roof(rng: Generator, width: float, depth: float, z: float, wall: Material) 
     tiles = Material(vary(rng, ROOFS), texture(rng, "masonry"), Label.BUILDING, 2.5)
     gable_to_street = width < 13 and rng.random() < 0.4
     ridge, span = (depth / 2, width / 2) if gable_to_street else (width / 2, depth / 2)
-    rise, eave, hip = (
-        min(span * rng.uniform(0.5, 1.05), 5),
-        ridge + 0.3,
-        pick(rng, [0, 0, 0.5]) * min(ridge, span),
-    )
-    slope = np.array(
-        [(-eave, -span - 0.4, -0.1), (eave, -span - 0.4, -0.1), (eave - hip, 0, rise), (hip - eave, 0, rise)]
-    )
+    rise = min(span * rng.uniform(0.5, 1.05), 5)
+    hip = pick(rng, [0, 0, 0.5]) * min(ridge, span)
+    eave, gutter = ridge + 0.3, -span - 0.4
+    slope = np.array([(-eave, gutter, -0.1), (eave, gutter, -0.1), (eave - hip, 0, rise), (hip - eave, 0, rise)])
     end = np.array([(ridge, -span, 0), (ridge, span, 0), (ridge - hip, 0, rise), (ridge - hip, 0, rise)])
     parts = []
     for corners, material in ((slope, tiles), (end, tiles if hip else wall)):
@@ -63,10 +53,8 @@ def building(rng: Generator, width: float, floors: int, shops: bool) -> Mesh:
     else:
         base = rng.uniform(0.2, 0.9)
         door = wall._replace(colour=tuple(rng.uniform(20, 100, 3)))
-        parts = [
-            box((0, depth / 2, 0), (width, depth, base), trim),
-            box((width / 4, 0, 0), (1.1, 0.15, 2.3), door),
-        ]
+        plinth = box((0, depth / 2, 0), (width, depth, base), trim)
+        parts = [plinth, box((width / 4, 0, 0), (1.1, 0.15, 2.3), door)]
     floors = max(floors - shops, 1)
     top = base + floors * storey
     walls = _storeys(width, depth, base, floors, storey, bay, skin)

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from perception_datasets.world.assets.mesh import TEXTURE, Label, Material, Mesh, box, panel, pick, tube, vary
+from perception_datasets.world.assets.mesh import TEXTURE, Label, Material, Mesh, pick, vary
+from perception_datasets.world.assets.shapes import box, panel, tube
 from perception_datasets.world.assets.textures import texture
 
 METALS = [(150, 153, 156), (150, 153, 156), (110, 115, 118), (190, 190, 188), (35, 37, 40), (50, 70, 60)]
@@ -17,13 +18,9 @@ def street_lamp(rng: Generator) -> Mesh:
     metal, height, radius = _metal(rng), rng.uniform(4.5, 9.5), rng.uniform(0.07, 0.12)
     reach = pick(rng, [0.05, 0.8, 1.8])
     head = (-reach, 0, height + 0.25)
-    return np.concatenate(
-        [
-            tube((0, 0, 0), (0, 0, height), (radius, radius * 0.6), metal, 6),
-            tube((0, 0, height), head, (0.05, 0.04), metal, 4),
-            box(head, (0.7, 0.3, 0.16), metal),
-        ]
-    )
+    post = tube((0, 0, 0), (0, 0, height), (radius, radius * 0.6), metal, 6)
+    arm = tube((0, 0, height), head, (0.05, 0.04), metal, 4)
+    return np.concatenate([post, arm, box(head, (0.7, 0.3, 0.16), metal)])
 
 
 def utility_pole(rng: Generator) -> Mesh:
@@ -41,10 +38,8 @@ def _plate(rng: Generator, z: float, width: float, height: float, name: str) -> 
 
 def road_sign(rng: Generator) -> Mesh:
     z, size, radius = rng.uniform(1.5, 2.6), rng.uniform(0.6, 0.85), rng.uniform(0.035, 0.055)
-    parts = [
-        tube((0, 0, 0), (0, 0, z + size), (radius, radius), _metal(rng)),
-        *_plate(rng, z, size, size, "sign"),
-    ]
+    parts = [tube((0, 0, 0), (0, 0, z + size), (radius, radius), _metal(rng))]
+    parts += _plate(rng, z, size, size, "sign")
     if rng.random() < 0.4:
         parts += _plate(rng, z - 0.45, 0.6, 0.4, "board")
     return np.concatenate(parts)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from perception_datasets.world.assets.mesh import SQUARE, Label, Material, Mesh, box, loft, placed, quads, tube, vary
+from perception_datasets.world.assets.mesh import Label, Material, Mesh, vary
+from perception_datasets.world.assets.shapes import SQUARE, box, loft, placed, quads, tube
 from perception_datasets.world.assets.textures import texture
 from perception_datasets.world.assets.vehicles import BRIGHT, NEUTRAL
 
@@ -21,9 +22,8 @@ def _figure(
 ) -> Mesh:
     """Someone 1.75 m tall. Each leg is a knee and an ankle; each arm an elbow and a hand."""
     skin, hair, shoes = (Material(vary(rng, c), texture(rng, "plain"), label) for c in (SKIN, HAIR, NEUTRAL))
-    top, trousers = (
-        Material(vary(rng, c, 0.3), texture(rng, "cloth"), label, 0.5) for c in (NEUTRAL * 2 + BRIGHT, TROUSERS)
-    )
+    top = Material(vary(rng, NEUTRAL * 2 + BRIGHT, 0.3), texture(rng, "cloth"), label, 0.5)
+    trousers = Material(vary(rng, TROUSERS, 0.3), texture(rng, "cloth"), label, 0.5)
     (y, z), girth = hip, rng.uniform(0.95, 1.25)
 
     def stack(material: Material, *sections: tuple[float, float, float], shift: float = 0) -> Mesh:
@@ -73,9 +73,8 @@ def _rider(rng: Generator, seat: float) -> Mesh:
     crank = rng.uniform(0, math.tau)
     pedals = [(0.16 * math.cos(a), 0.16 * math.sin(a)) for a in (crank, crank + math.pi)]
     legs = [[(0.1 + 0.3 * dy, seat - 0.2 + 0.7 * dz), (dy - 0.08, 0.38 + dz)] for dy, dz in pedals]
-    return _figure(
-        rng, (-0.24, seat), rng.uniform(0.2, 0.6), legs, [[(0.16, seat + 0.25), (0.4, 1.08)]] * 2, Label.RIDER
-    )
+    arms = [[(0.16, seat + 0.25), (0.4, 1.08)]] * 2
+    return _figure(rng, (-0.24, seat), rng.uniform(0.2, 0.6), legs, arms, Label.RIDER)
 
 
 def bicycle(rng: Generator) -> Mesh:
@@ -98,14 +97,9 @@ def cyclist(rng: Generator) -> Mesh:
 def motorcyclist(rng: Generator) -> Mesh:
     shell = Material(vary(rng, NEUTRAL + BRIGHT), texture(rng, "glossy"), Label.MOTORCYCLE)
     tyre, hub = shell._replace(colour=NEUTRAL[0]), shell._replace(texture=texture(rng, "wheel"))
-    parts = [
-        loft(
-            [(0.25, 0.16, -0.35, 0.35, 0.08), (0.62, 0.2, -0.8, 0.55, 0.1), (0.8, 0.15, -0.95, 0.7, 0.1)],
-            shell,
-        ),
-        loft([(0.7, 0.2, 0.35, 0.8, 0.1), (1.12, 0.16, 0.4, 0.58, 0.05)], shell),
-        _rider(rng, 0.85),
-    ]
+    body = loft([(0.25, 0.16, -0.35, 0.35, 0.08), (0.62, 0.2, -0.8, 0.55, 0.1), (0.8, 0.15, -0.95, 0.7, 0.1)], shell)
+    fairing = loft([(0.7, 0.2, 0.35, 0.8, 0.1), (1.12, 0.16, 0.4, 0.58, 0.05)], shell)
+    parts = [body, fairing, _rider(rng, 0.85)]
     for y in (-0.68, 0.72):
         parts.append(tube((-0.07, y, 0.3), (0.07, y, 0.3), (0.3, 0.3), tyre, 8))
         parts.append(quads([(0, y + dy, 0.3 + dz) for dy, dz in (SQUARE - 0.5) * 0.62], hub))

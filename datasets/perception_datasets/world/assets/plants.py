@@ -4,24 +4,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from perception_datasets.world.assets.mesh import (
-    COLOUR,
-    FOLIAGE,
-    KIND,
-    NORMAL,
-    SQUARE,
-    Colour,
-    Label,
-    Material,
-    Mesh,
-    box,
-    cross,
-    panel,
-    quads,
-    tube,
-    unit,
-    vary,
-)
+from perception_datasets.world.assets.mesh import COLOUR, FOLIAGE, KIND, NORMAL, Colour, Label, Material, Mesh, vary
+from perception_datasets.world.assets.shapes import SQUARE, box, cross, panel, quads, tube, unit
 from perception_datasets.world.assets.textures import texture
 
 GREENS = [(72, 100, 44), (56, 84, 44), (95, 118, 50), (66, 88, 54), (90, 104, 52), (48, 68, 42)]

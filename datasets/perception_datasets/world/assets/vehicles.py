@@ -3,22 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from perception_datasets.world.assets.mesh import (
-    POSITION,
-    SQUARE,
-    TEXTURE,
-    UV,
-    Colour,
-    Label,
-    Material,
-    Mesh,
-    box,
-    loft,
-    pick,
-    quads,
-    tube,
-    vary,
-)
+from perception_datasets.world.assets.mesh import POSITION, TEXTURE, UV, Colour, Label, Material, Mesh, pick, vary
+from perception_datasets.world.assets.shapes import SQUARE, box, loft, quads, tube
 from perception_datasets.world.assets.textures import texture
 
 NEUTRAL = [(22, 22, 26), (35, 38, 48), (70, 72, 78), (125, 128, 134), (175, 178, 184), (235, 235, 235)]
@@ -95,10 +81,8 @@ def car(rng: Generator) -> Mesh:
 
 def van(rng: Generator) -> Mesh:
     length, width, height = rng.uniform(4.6, 5.5), rng.uniform(1.85, 2), rng.uniform(1.85, 2.5)
-    colour, shape = (
-        vary(rng, NEUTRAL[-1:] * 8 + NEUTRAL + BRIGHT),
-        (length, width, height, 0.15, 0.15, 0.01, 0.02),
-    )
+    colour = vary(rng, NEUTRAL[-1:] * 8 + NEUTRAL + BRIGHT)
+    shape = (length, width, height, 0.15, 0.15, 0.01, 0.02)
     body = _body(rng, shape, 0.56 * height, colour, Label.CAR, int(rng.integers(2)))
     return np.concatenate([body, *_chassis(rng, length, width, 0.34, Label.CAR)])
 
@@ -110,11 +94,8 @@ def lorry(rng: Generator) -> Mesh:
     cab[..., 1] += length / 2 - 1.05
     cover = Material(vary(rng, NEUTRAL[-2:] * 3 + BRIGHT), texture(rng, "livery"), Label.TRUCK)
     load = box((0, -1.05, 1.05), (2.5, length - 2.1, height - 1.05), cover)
-    tail = box(
-        (0, 0.2 - length / 2, 0.45),
-        (2.3, 0.2, 0.6),
-        Material(NEUTRAL[1], texture(rng, "car_back"), Label.TRUCK),
-    )
+    lamps = Material(NEUTRAL[1], texture(rng, "car_back"), Label.TRUCK)
+    tail = box((0, 0.2 - length / 2, 0.45), (2.3, 0.2, 0.6), lamps)
     return np.concatenate([cab, load, tail, *_chassis(rng, length, 2.4, 0.5, Label.TRUCK)])
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.world.assets.mesh import KIND, LAYER, POSITION, SOLID, TEXTURE, UV, Mesh, cross
+from perception_datasets.world.assets.mesh import KIND, LAYER, POSITION, SOLID, TEXTURE, UV, Mesh
+from perception_datasets.world.assets.shapes import cross
 from perception_datasets.world.assets.textures import atlas
 
 BATCH = 240_000

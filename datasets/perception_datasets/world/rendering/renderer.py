@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets.camera import Camera
+from perception_datasets import Camera
 from perception_datasets.world.assets.mesh import COLOUR, KIND, LABEL, NORMAL, POSITION, SHEET, TEXTURE, UV, Label
 from perception_datasets.world.assets.textures import atlas
 from perception_datasets.world.rendering.looks import Weather, mottle

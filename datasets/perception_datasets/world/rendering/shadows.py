@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
-from perception_datasets.world.assets.mesh import LABEL, Label, Mesh, cross, unit
+from perception_datasets.world.assets.mesh import LABEL, Label, Mesh
+from perception_datasets.world.assets.shapes import cross, unit
 from perception_datasets.world.rendering.raycast import Rays, cast
 
 SIDE = 288

@@ -6,7 +6,8 @@ import numpy as np
 
 from perception_datasets.world.assets import furniture, people, plants, vehicles
 from perception_datasets.world.assets.buildings import BRICKS, RENDERS, building
-from perception_datasets.world.assets.mesh import Label, Material, box, pick, vary
+from perception_datasets.world.assets.mesh import Label, Material, pick, vary
+from perception_datasets.world.assets.shapes import box
 from perception_datasets.world.assets.textures import texture
 from perception_datasets.world.scene.site import KERB, VARIANTS, Maker, Site
 
@@ -96,10 +97,8 @@ class Roadside:
         site, rng = self.site, self.rng
         gap = pick(rng, [4, 7, 14] if self.setting == "city" else [9, 25, 60])
         for s in site.spaced(max(span[0], 3), min(span[1], 55 + site.travel), 0.6, 2 * gap):
-            t, turn = (
-                self.t(self.verge + rng.uniform(0.3, self.pavement - 0.3)),
-                pick(rng, [0, math.pi, rng.uniform(0, 6)]),
-            )
+            t = self.t(self.verge + rng.uniform(0.3, self.pavement - 0.3))
+            turn = pick(rng, [0, math.pi, rng.uniform(0, 6)])
             maker = people.bicycle if site.chance(0.1) else people.pedestrian
             site.stand(maker, s, t, turn, KERB, 0.3)
             if site.chance(0.3):
@@ -109,10 +108,8 @@ class Roadside:
         site, rng = self.site, self.rng
         near = span[0], min(span[1], 90)
         if site.chance(0.8 if self.urban else 0.25):
-            maker, variant = (
-                pick(rng, [furniture.street_lamp] * 4 + [furniture.utility_pole]),
-                int(rng.integers(VARIANTS)),
-            )
+            maker = pick(rng, [furniture.street_lamp] * 4 + [furniture.utility_pole])
+            variant = int(rng.integers(VARIANTS))
             offset = pick(rng, [0.5, 0.5, self.border - 0.3])
             for s in site.spaced(*span, 17, 30):
                 site.put(maker, s, self.t(offset), self.facing, variant=variant)
@@ -152,10 +149,8 @@ class Roadside:
 
     def terrace(self, span: Span) -> None:
         city, rng = self.setting == "city", self.rng
-        setback, floors = (
-            (0 if self.site.chance(0.75 if city else 0.3) else rng.uniform(1.5, 5)),
-            rng.integers(2, 5),
-        )
+        setback = 0 if self.site.chance(0.75 if city else 0.3) else rng.uniform(1.5, 5)
+        floors = rng.integers(2, 5)
         if setback:
             self._boundary(span)
         s = span[0]

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from perception_datasets.world.assets.mesh import POSITION, SQUARE, Material, Mesh, placed, quads
+from perception_datasets.world.assets.mesh import POSITION, Material, Mesh
+from perception_datasets.world.assets.shapes import SQUARE, placed, quads
 
 Maker = Callable[[Generator], Mesh]
 START, END = -12.0, 150.0
@@ -65,14 +66,7 @@ class Site:
         self.parts.append(placed(mesh, self.point(s, t, z), s * self.curvature + turn, scale))
 
     def put(
-        self,
-        maker: Maker,
-        s: float,
-        t: float,
-        turn: float = 0,
-        z: float = 0,
-        scale: float = 1,
-        variant: int = -1,
+        self, maker: Maker, s: float, t: float, turn: float = 0, z: float = 0, scale: float = 1, variant: int = -1
     ) -> None:
         variant = int(self.rng.integers(VARIANTS)) if variant < 0 else variant
         self.add(model(maker, variant)[0], s, t, turn, z, scale)

@@ -10,23 +10,14 @@ from scipy.spatial.transform import Rotation
 
 from perception_datasets.world.assets import furniture, people, plants, vehicles
 from perception_datasets.world.assets.buildings import building
-from perception_datasets.world.assets.mesh import (
-    SQUARE,
-    Label,
-    Material,
-    Mesh,
-    assemble,
-    box,
-    pick,
-    placed,
-    quads,
-    vary,
-)
+from perception_datasets.world.assets.mesh import Label, Material, Mesh, pick, vary
+from perception_datasets.world.assets.shapes import SQUARE, assemble, box, placed, quads
 from perception_datasets.world.assets.textures import texture
 from perception_datasets.world.scene.roadside import Roadside, grass, guard_rail, paving
 from perception_datasets.world.scene.site import END, KERB, START, Maker, Site, model
 
 SETTINGS = ["city"] * 7 + ["suburb"] * 5 + ["avenue"] * 5 + ["country"] * 3 + ["motorway"]
+LANES = {"avenue": [2, 3, 4, 5], "motorway": [3, 4, 5], "city": [1, 2, 2, 2, 3, 4]}
 CARS: list[Maker] = [*[vehicles.car] * 8, vehicles.van]
 TRAFFIC: list[Maker] = [*CARS * 2, vehicles.van, vehicles.lorry, vehicles.bus, people.motorcyclist]
 QUEUE: list[Maker] = [*CARS, vehicles.van, *[vehicles.lorry] * 4, vehicles.bus]
@@ -109,13 +100,8 @@ def _traffic(site: Site, lanes: list[float], width: float, end: float, urban: bo
                 t, turn = pick(rng, [(lanes[0] - 0.3 * width, math.pi), (lanes[-1] + 0.35 * width, 0), (0, 0)])
                 site.stand(people.cyclist, s, t, turn + rng.normal(0, 0.15), shade=0.3)
             else:
-                site.stand(
-                    people.pedestrian,
-                    s,
-                    rng.uniform(lanes[0] - 1, lanes[-1] + 1),
-                    rng.uniform(0, 6),
-                    shade=0.3,
-                )
+                t = rng.uniform(lanes[0] - 1, lanes[-1] + 1)
+                site.stand(people.pedestrian, s, t, rng.uniform(0, 6), shade=0.3)
     # In a queue, tall vehicles stand so near that they hide the road beneath them, the usual cue to their distance.
     gap, makers = (9, QUEUE) if queues and site.chance(queues) else (gap, TRAFFIC)
     for t in lanes:
@@ -132,13 +118,9 @@ def _junction(site: Site, span: tuple[float, float], left: float, right: float, 
         site.put(post, s, right + 0.6)
         site.put(post, s, left - 0.6, pick(rng, [0, math.pi]))
     for share, turn in ((0.27, -math.pi / 2), (0.73, math.pi / 2)):
+        s = span[0] + share * (span[1] - span[0])
         for t in site.spaced(-35, 35, 6, 45):
-            site.stand(
-                pick(rng, [*TRAFFIC, people.cyclist]),
-                span[0] + share * (span[1] - span[0]),
-                t,
-                turn + rng.normal(0, 0.2),
-            )
+            site.stand(pick(rng, [*TRAFFIC, people.cyclist]), s, t, turn + rng.normal(0, 0.2))
 
 
 def _horizon(site: Site, setting: str, end: float, trees: list[Maker]) -> None:
@@ -158,10 +140,8 @@ def _horizon(site: Site, setting: str, end: float, trees: list[Maker]) -> None:
         angles = np.linspace(-math.pi, math.pi, 97)
         waves = np.sin(angles[:, None] * (2, 5, 11, 23) + rng.uniform(0, 6, 4)) @ (1, 0.5, 0.2, 0.07)
         crest = np.stack([700 * np.sin(angles), 700 * np.cos(angles), (2 + waves) * rng.uniform(5, 22)], 1)
-        foot, wooded = (
-            crest * (1, 1, 0),
-            Material((58, 80, 58), texture(rng, "thicket"), Label.VEGETATION, 150),
-        )
+        foot = crest * (1, 1, 0)
+        wooded = Material((58, 80, 58), texture(rng, "thicket"), Label.VEGETATION, 150)
         site.parts.append(quads(np.stack([foot[:-1], foot[1:], crest[1:], crest[:-1]], 1), wooded))
 
 
@@ -188,10 +168,7 @@ def build_street(rng: Generator, frames: int, mount_height: float, tilt: float, 
     if site.chance(0.18):
         trees[:3] = [plants.bare_tree] * 3
 
-    count = pick(
-        rng,
-        {"avenue": [2, 3, 4, 5], "motorway": [3, 4, 5], "city": [1, 2, 2, 2, 3, 4]}.get(setting, [1, 2, 2, 2]),
-    )
+    count = pick(rng, LANES.get(setting, [1, 2, 2, 2]))
     width, own = rng.uniform(2.8, 3.6) + (count == 1), rng.integers(count // 2, count)
     lanes = [float((i - own) * width) for i in range(count)]
     bays = [pick(rng, [0] * 7 + [2.1] * 6 + [4.8] if setting != "avenue" else [0, 0, 2.1]) * urban for _ in range(2)]

@@ -13,31 +13,13 @@ from perception import runs
 from perception.config.load import differences, to_yaml
 from perception.config.run import Config
 from perception.ranks import Ranks
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
+from perception_datasets.io.atomic import write_atomically
 
-MAY_CHANGE = (
-    "data_root",
-    "cache_dir",
-    "packs",
-    "workers",
-    "threads",
-    "save_every",
-    "log_every",
-    "inspect_every",
-    "guards",
-)
+MAY_CHANGE: tuple[str, ...] = ("data_root", "cache_dir", "packs", "workers", "threads", "guards")
+MAY_CHANGE += ("save_every", "log_every", "inspect_every")
 """Settings that do not affect what is learnt."""
-LIBRARIES = (
-    "street-perception",
-    "torch",
-    "torchvision",
-    "timm",
-    "kornia",
-    "accelerate",
-    "numpy",
-    "scipy",
-    "h5py",
-)
+LIBRARIES = ("street-perception", "torch", "torchvision", "timm", "kornia", "accelerate", "numpy", "scipy", "h5py")
 
 
 def check_folder(run: Path, config: Config, resume: bool) -> None:
@@ -55,7 +37,7 @@ def check_folder(run: Path, config: Config, resume: bool) -> None:
 
 def record_launch(run: Path, config: Config, step: int, ranks: Ranks) -> None:
     """Write config.yaml, and add this launch to launches.json."""
-    runs.write_whole(run / runs.CONFIG, to_yaml(config).encode())
+    write_atomically(run / runs.CONFIG, to_yaml(config))
     path = run / runs.LAUNCHES
     launch = {
         "time": datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -68,4 +50,4 @@ def record_launch(run: Path, config: Config, step: int, ranks: Ranks) -> None:
         "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
     }
     earlier = json.loads(path.read_bytes()) if path.exists() else []
-    runs.write_whole(path, json.dumps([*earlier, launch], indent=1).encode())
+    write_atomically(path, json.dumps([*earlier, launch], indent=1))

@@ -1,11 +1,11 @@
-"""Validation shared by the config classes."""
+"""Checking settings against their types, with errors that name the setting."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from perception_datasets.errors import InputError
+from perception_datasets import InputError
 
 Settings = dict[str, Any]
 """A config, or a part of one, before it is validated."""
@@ -22,6 +22,11 @@ def merged(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     return base | {key: merged(base.get(key), value) for key, value in changes.items()}
+
+
+def section(settings: Settings, key: str) -> Settings:
+    """The mapping under `key`; an empty one if it is absent or malformed, which validation reports later."""
+    return settings[key] if isinstance(settings.get(key), dict) else {}
 
 
 def validated(kind: Any, value: Any, place: str) -> Any:

@@ -5,11 +5,8 @@ from pathlib import Path
 
 from perception.config.load import data_root
 from perception.config.run import ROLES, Config, Domain, Role
+from perception_datasets import CUSTOM, DatasetSpec, Field, Reader, class_set
 from perception_datasets.catalogue import dataset_root, open_dataset
-from perception_datasets.classes import class_set
-from perception_datasets.reader import Reader
-from perception_datasets.sample import Field
-from perception_datasets.spec import OWN, Dataset
 
 
 def training_fields(reader: Reader, is_source: bool) -> frozenset[Field]:
@@ -18,7 +15,9 @@ def training_fields(reader: Reader, is_source: bool) -> frozenset[Field]:
 
 
 @dataclass(frozen=True, eq=False)
-class Use:
+class DatasetEntry:
+    """One dataset of one domain, such as `kitti.video` or `kitti.val_labels`."""
+
     config: Config
     domain: str
     role: Role
@@ -29,10 +28,10 @@ class Use:
 
     @property
     def settings(self) -> Domain:
-        return (self.config.sources | self.config.targets)[self.domain]
+        return self.config.domains[self.domain]
 
     @property
-    def dataset(self) -> Dataset:
+    def dataset(self) -> DatasetSpec:
         return getattr(self.settings, self.role)
 
     @property
@@ -49,8 +48,8 @@ class Use:
         return self.dataset.name == "world"
 
     @property
-    def is_own(self) -> bool:
-        return self.dataset.name in OWN
+    def is_custom(self) -> bool:
+        return self.dataset.name in CUSTOM
 
     def fields(self, reader: Reader) -> frozenset[Field]:
         """What is read besides the images. For a target in training, never labels or depth."""
@@ -69,10 +68,10 @@ class Use:
             size=self.settings.size,
             video=self.role == "video",
             download=download,
-            rig=self.settings.rig,
+            preprocess=self.settings.preprocess,
         )
 
 
-def uses(config: Config) -> list[Use]:
-    every = (Use(config, domain, role) for domain in config.sources | config.targets for role in ROLES)
-    return [use for use in every if use.dataset is not None]
+def dataset_entries(config: Config) -> list[DatasetEntry]:
+    every = (DatasetEntry(config, domain, role) for domain in config.sources | config.targets for role in ROLES)
+    return [entry for entry in every if entry.dataset is not None]

@@ -1,0 +1,120 @@
+"""The short forms of a config, written out as plain settings. What is malformed is left for validation to name.
+
+use_targets: [day, dusk]     keep only these of the targets
+footage: PATH                a domain's `video` and `stills`
+photos: PATH                 a domain's `stills`
+camera: {file: PATH}         the numbers in a calibration file
+classes: {name: [covers]}    a list of `OwnClass`
+"""
+
+import os
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from perception.config.run import ROLES
+from perception.config.validation import Settings, section, validated
+from perception_datasets import CUSTOM, InputError, class_set
+from perception_datasets.camera.calibration import read_calibration
+from perception_datasets.classes import BUILT_IN_NAMES, OwnClass, built_in_ids
+
+
+def domain_settings(settings: Settings) -> dict[str, Settings]:
+    """By their place in the config, such as `targets.day`."""
+    groups = {group: section(settings, group) for group in ("sources", "targets")}
+    return {f"{group}.{name}": section(domains, name) for group, domains in groups.items() for name in domains}
+
+
+def anchor_paths(settings: Settings, folder: Path) -> None:
+    """Make the paths of the user's own files absolute, taking relative ones from `folder`."""
+    for place, domain in domain_settings(settings).items():
+        holders = [
+            (domain, "footage"),
+            (domain, "photos"),
+            (domain.get("camera"), "file"),
+            (domain.get("mask"), "image"),
+        ]
+        holders += [(domain[role], "root") for role in ROLES if section(domain, role).get("name") in CUSTOM]
+        for holder, key in holders:
+            if isinstance(holder, dict) and (text := holder.get(key)) is not None:
+                if not isinstance(text, str | Path) or not str(text).strip():
+                    raise InputError(f"{place}: `{key}` takes one path, not {text!r}. Put a number or date in quotes.")
+                holder[key] = _located(str(text), folder)
+
+
+def _located(text: str, folder: Path) -> str:
+    # Windows parts folders with a backslash, and macOS spells an accent as two characters.
+    text = text.replace("\\", "/")
+    text = str(Path(text).expanduser()) if text.startswith("~/") else text  # ~clip.mp4 is no user's home
+    spellings = (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+    paths = [os.path.normpath(folder.resolve() / spelling) for spelling in spellings]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def expand_shorthand(settings: Settings) -> None:
+    _select_targets(settings)
+    for place, domain in domain_settings(settings).items():
+        _expand_files(domain, place)
+        _expand_calibration(section(domain, "camera"), place)
+    has_own_classes = isinstance(settings.get("classes"), dict | list)
+    if has_own_classes:
+        settings["classes"] = _listed_classes(settings["classes"])
+    if has_own_classes or any(domain.get("for_targets") for domain in domain_settings(settings).values()):
+        _carry_class_weights(settings)
+
+
+def _select_targets(settings: Settings) -> None:
+    chosen = validated(list[str] | None, settings.pop("use_targets", None), "use_targets")
+    targets = section(settings, "targets")
+    if chosen is None:
+        return
+    if unknown := set(chosen) - set(targets):
+        raise InputError(f"use_targets names {sorted(unknown)}, but the targets are {list(targets)}.")
+    kept = [*chosen, str(settings.get("use_as_source"))]
+    settings["targets"] = {name: targets[name] for name in kept if name in targets}
+
+
+def _expand_files(domain: Settings, place: str) -> None:
+    """`footage` and `photos` stay in `domain` until it is fitted to them."""
+    stills = None if domain.get("stills") is None else section(domain, "stills").get("name", "")
+    if footage := domain.get("footage"):
+        domain["video"] = {"name": "footage", "root": footage}
+        if stills in (None, "footage"):
+            domain["stills"] = {"name": "footage", "root": footage}
+    if photos := domain.get("photos"):
+        if stills not in (None, "footage", "photos"):
+            raise InputError(f"{place} has both `photos` and `stills`. Give one of them.")
+        domain["stills"] = {"name": "photos", "root": photos}
+
+
+def _expand_calibration(camera: Settings, place: str) -> None:
+    if file := camera.pop("file", None):
+        if others := [key for key, value in camera.items() if key not in ("mount_height", "tilt") and value]:
+            raise InputError(f"{place}.camera has both a `file` and `{others[0]}`. Give one of them.")
+        camera |= {key: value for key, value in vars(read_calibration(Path(file))).items() if value is not None}
+
+
+def _listed_classes(classes: dict | list) -> list[Any]:
+    if isinstance(classes, list):
+        return [entry if isinstance(entry, dict) else {"name": entry} for entry in classes]
+    listed = []
+    for name, entry in classes.items():
+        covers = [entry] if isinstance(entry, str) else entry
+        listed.append({"name": name} | (entry if isinstance(entry, dict) else {"covers": covers}))
+    return listed
+
+
+def _carry_class_weights(settings: Settings) -> None:
+    """A preset weighs built-in classes. Each weight goes to the run's classes that lie within that one."""
+    given = settings.get("classes", "7")
+    classes = class_set(validated(list[OwnClass] if isinstance(given, list) else str, given, "classes"))
+    table = classes.table("cityscapes")
+    for term in ("source_labels", "source_depth", "coast"):
+        weights = section(section(settings, term), "class_weights")
+        for name in [name for name in weights if name in BUILT_IN_NAMES and name not in classes.names]:
+            weight = weights.pop(name)
+            for index, own in enumerate(classes.names):
+                if set() < set(np.flatnonzero(table == index)) <= built_in_ids(name):
+                    weights.setdefault(own, weight)

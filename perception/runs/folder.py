@@ -1,0 +1,64 @@
+"""The files of a run folder, finding one, and holding it against other jobs."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from perception.config.load import load_config
+from perception.config.run import Config
+from perception_datasets import InputError
+from perception_datasets.io.atomic import PARTIAL_FILES
+
+RUNS = Path("runs")
+CONFIG = "config.yaml"
+MODEL = "model.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+BEFORE = "before.safetensors"
+"""The network as adaptation begins, which the report compares with the last one."""
+LAUNCHES = "launches.json"
+METRICS = "metrics.jsonl"
+TENSORBOARD = "tensorboard"
+REPORT = "report.html"
+
+
+def newest_run(holding: str = MODEL) -> Path:
+    """The folder under runs/ in which the file `holding` was written last."""
+    found = list(RUNS.glob(f"*/{holding}"))
+    if not found:
+        raise InputError(
+            f"No folder under {RUNS.absolute()} holds a {holding}. Name a run, or make one with perception-train."
+        )
+    return max(found, key=lambda path: path.stat().st_mtime).parent
+
+
+def run_config(run: Path) -> Config:
+    if not (run / CONFIG).is_file():
+        raise InputError(f"{run} is not a run folder: it has no {CONFIG}.")
+    return load_config(run / CONFIG)
+
+
+@contextmanager
+def locked(run: Path) -> Iterator[None]:
+    """Hold the folder against other jobs. The system frees the lock however the process ends."""
+    try:
+        run.mkdir(parents=True, exist_ok=True)
+        file = (run / ".lock").open("w")
+    except OSError as error:
+        raise InputError(f"Cannot write to {run}: {error.strerror}.") from None
+    with file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, forked workers do not inherit it
+        except (BlockingIOError, PermissionError):
+            raise InputError(f"Another job is writing to {run}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot lock {run} ({error.strerror}). Put --out on a file system with locks.") from None
+        for partial in run.glob(PARTIAL_FILES):
+            partial.unlink()
+        try:
+            yield
+        finally:
+            if [path.name for path in run.iterdir()] == [".lock"]:  # a run that never started leaves no litter
+                (run / ".lock").unlink()
+                with suppress(OSError):  # such as a mount point
+                    run.rmdir()

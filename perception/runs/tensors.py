@@ -1,0 +1,54 @@
+"""A run's safetensors files. Each carries notes that say what it is."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from perception.config.load import FORMAT
+from perception.errors import TrainingError
+from perception_datasets import InputError
+from perception_datasets.io.atomic import write_atomically
+
+_OURS = "street-perception"
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], **notes: Any) -> None:
+    header = json.dumps({"format": FORMAT, "file": path.name, **notes})
+    content = save({key: value.cpu().contiguous() for key, value in tensors.items()}, {_OURS: header})
+    try:
+        write_atomically(path, content)
+    except InputError as error:
+        raise TrainingError(f"{error} Earlier files are intact; make room, then use --resume.") from None
+
+
+def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """What `save_tensors` wrote: tensors and notes. Safetensors holds no code, so none can run."""
+    if not path.is_file():
+        raise InputError(f"{path.parent} has no {path.name}; training writes one every `save_every` steps.")
+    try:
+        with safe_open(path, "pt") as file:
+            notes = json.loads((file.metadata() or {}).get(_OURS, "{}"))
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path} is truncated or is not a safetensors file ({error}).") from None
+    if notes.get("file") != path.name:
+        raise InputError(f"{path} is not a {path.stem} written by {_OURS}.")
+    if notes["format"] != FORMAT:
+        raise InputError(f"{path} has format {notes['format']}, and this release reads {FORMAT}. Upgrade.")
+    return tensors, notes
+
+
+def load_into(module: nn.Module, tensors: Mapping[str, Tensor], origin: Path) -> None:
+    wanted = {key: value.shape for key, value in module.state_dict().items()}
+    given = {key: value.shape for key, value in tensors.items()}
+    if odd := sorted({key for key, _ in wanted.items() ^ given.items()}):
+        raise InputError(
+            f"{origin} belongs to another network than the config describes: {len(odd)} tensors differ, "
+            f"such as {odd[0]}."
+        )
+    module.load_state_dict(tensors)

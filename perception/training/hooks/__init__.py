@@ -1,0 +1,1 @@
+"""What happens around the steps: guards, inspection, logging, signals and saving."""

@@ -1,0 +1,93 @@
+"""The progress bar, metrics.jsonl and TensorBoard. These hooks run on the main rank alone."""
+
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from accelerate import Accelerator
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from perception.errors import TrainingError
+from perception.pictures.colours import colour_depth, colour_labels, colour_unit
+from perception.runs.folder import TENSORBOARD
+from perception.runs.metrics import append_entry, log_entry, rewind
+from perception.training.trainer import Hook, StepResult, Trainer
+from perception.training.view import Picture
+from perception_datasets import ClassSet, class_set
+
+
+class ProgressBar(Hook):
+    def __init__(self, total: int, step: int) -> None:
+        interval = 0.5 if sys.stderr.isatty() else 30
+        self.bar = tqdm(total=total, initial=step, unit="step", smoothing=0.05, mininterval=interval)
+        self.seconds = 0.0
+        self.seconds_waiting = 0.0
+
+    def after_step(self, trainer: Trainer, result: StepResult) -> None:
+        self.seconds += result.seconds
+        self.seconds_waiting += result.seconds_waiting
+        self.bar.set_description(trainer.stage_name, refresh=False)
+        self.bar.update()
+
+    def after_train(self) -> None:
+        self.bar.close()
+        if self.seconds:
+            share = self.seconds_waiting / self.seconds
+            print(f"Stepped for {self.seconds:.0f} s, {share:.1%} of it waiting for data.", file=sys.stderr)
+
+
+class Logger(Hook):
+    """An entry holds the means since the previous one."""
+
+    def __init__(self, run: Path, accelerator: Accelerator) -> None:
+        self.run = run
+        self.accelerator = accelerator
+        self.recent: defaultdict[str, list[float]] = defaultdict(list)
+
+    def before_train(self, trainer: Trainer) -> None:
+        # Both logs drop what an interrupted launch wrote after its last checkpoint.
+        rewind(self.run, trainer.step)
+        self.accelerator.init_trackers(TENSORBOARD, init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
+
+    def after_step(self, trainer: Trainer, result: StepResult) -> None:
+        for tag, value in _tagged(trainer, result).items():
+            self.recent[tag].append(value)
+        if not result.pictures and trainer.step % trainer.config.log_every:
+            return
+        means = {tag: sum(values) / len(values) for tag, values in self.recent.items()}
+        self.recent.clear()
+        classes = class_set(trainer.config.classes)
+        images = {name: _coloured(picture, classes)[None] for name, picture in result.pictures.items()}
+        try:
+            append_entry(self.run, log_entry(trainer.step, means))
+            self.accelerator.log(means, step=trainer.step)
+            self.accelerator.get_tracker("tensorboard").log_images(images, step=trainer.step, dataformats="NHWC")
+        except OSError as error:
+            raise TrainingError(f"Cannot write the log: {error.strerror}. Make room, then use --resume.") from None
+
+    def after_train(self) -> None:
+        for tracker in self.accelerator.trackers:
+            with suppress(OSError):  # a full disk has been reported already
+                tracker.finish()
+
+
+def _tagged(trainer: Trainer, result: StepResult) -> dict[str, float]:
+    return {
+        **{f"loss_{tag}": value for tag, value in result.losses.items()},
+        **{str(tag): value for tag, value in result.metrics.items()},
+        "rate/encoder": trainer.optimisers.network.param_groups[0]["lr"],
+        "time/step": result.seconds,
+        "time/waiting_for_data": result.seconds_waiting,
+    }
+
+
+def _coloured(picture: Picture, classes: ClassSet) -> NDArray[np.uint8]:
+    if picture.kind == "labels":
+        return colour_labels(picture.values.cpu().numpy(), classes)
+    array = picture.values.float().nan_to_num().cpu().numpy()
+    if picture.kind == "image":
+        return (array.transpose(1, 2, 0).clip(0, 1) * 255).astype(np.uint8)
+    return colour_depth(array) if picture.kind == "depth" else colour_unit(array)
