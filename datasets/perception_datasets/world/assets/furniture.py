@@ -72,3 +72,13 @@ def bollard(rng: Generator) -> Mesh:
     band = metal._replace(colour=pick(rng, [(25, 25, 25), (200, 30, 30), (235, 235, 235), metal.colour]))
     parts = [(0, 0.7, metal), (0.7, 0.87, band), (0.87, 1, metal)]
     return np.concatenate([tube((0, 0, a * height), (0, 0, b * height), (radius, radius), m) for a, b, m in parts])
+
+
+def clutter(rng: Generator) -> Mesh:
+    return box((0, 0, 0), (0.6, 0.6, 1), _metal(rng)._replace(label=Label.STATIC))
+
+
+def gantry_sign(rng: Generator) -> Mesh:
+    metal = _metal(rng)
+    frame = [tube((0, 0, 0), (0, 0, 6.5), (0.18, 0.15), metal), tube((0, 0, 6.2), (-6, 0, 6.2), (0.1, 0.1), metal)]
+    return np.concatenate([*frame, panel(-4.5, -0.2, 5.2, 3, 2, Material(METALS[0], texture(rng, "board"), Label.SIGN))])

@@ -24,6 +24,7 @@ SHEET, SOLID, FOLIAGE = range(3)
 class Label(IntEnum):
     """Cityscapes label ids."""
 
+    STATIC = 4
     ROAD = 7
     SIDEWALK = 8
     BUILDING = 11
@@ -40,6 +41,7 @@ class Label(IntEnum):
     CAR = 26
     TRUCK = 27
     BUS = 28
+    TRAIN = 31
     MOTORCYCLE = 32
     BICYCLE = 33
 

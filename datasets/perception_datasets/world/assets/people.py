@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from perception_datasets.world.assets.mesh import Label, Material, Mesh, vary
+from perception_datasets.world.assets.mesh import LABEL, Label, Material, Mesh, vary
 from perception_datasets.world.assets.shapes import SQUARE, box, loft, placed, quads, tube
 from perception_datasets.world.assets.textures import texture
 from perception_datasets.world.assets.vehicles import BRIGHT, NEUTRAL
@@ -104,3 +104,8 @@ def motorcyclist(rng: Generator) -> Mesh:
         parts.append(tube((-0.07, y, 0.3), (0.07, y, 0.3), (0.3, 0.3), tyre, 8))
         parts.append(quads([(0, y + dy, 0.3 + dz) for dy, dz in (SQUARE - 0.5) * 0.62], hub))
     return np.concatenate(parts)
+
+
+def motorcycle(rng: Generator) -> Mesh:
+    ridden = motorcyclist(rng)
+    return ridden[ridden[:, 0, LABEL] == Label.MOTORCYCLE]

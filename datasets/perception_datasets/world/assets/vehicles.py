@@ -108,3 +108,15 @@ def bus(rng: Generator) -> Mesh:
     top = box((0, -0.05, 2.5), (2.3, length - 0.3, height - 2.5), upper)
     top[1:4:2, :, UV] *= (3, 1)
     return np.concatenate([body, top, *_chassis(rng, length, 2.5, 0.48, Label.BUS)])
+
+
+def pickup(rng: Generator) -> Mesh:
+    return van(rng)
+
+
+def articulated_lorry(rng: Generator) -> Mesh:
+    return lorry(rng)
+
+
+def tram(rng: Generator) -> Mesh:
+    return _body(rng, (24, 2.4, 3.2, 0.004, 0.01, 0.004, 0.01), 1.3, vary(rng, BRIGHT), Label.TRAIN, 4)
