@@ -10,6 +10,20 @@ CUSTOM = ("footage", "photos", "labelled")
 
 
 @dataclass
+class RandomCamera:
+    """The ranges from which each street of the virtual world draws its own camera."""
+
+    focal: tuple[float, float]
+    """Pixels at the rendered size, log-uniform. Pixels are square."""
+    mount_height: tuple[float, float] = (0.5, 3.0)
+    """Metres. Most draws lie between 1.1 and 2, as on a car."""
+    tilt: tuple[float, float] = (-8.0, 18.0)
+    """Degrees downwards. Most draws lie within 4 of level, and the horizon stays in view if the range allows."""
+    off_centre: float = 0.15
+    """The principal point's largest shift, as a share of the image's side. Most shifts are small."""
+
+
+@dataclass
 class World:
     """What to render of the built-in virtual world."""
 
@@ -18,7 +32,7 @@ class World:
     seed: int = 0
     """Different seeds give different streets."""
     looks: list[str] = field(default_factory=list)
-    """Weather and light to draw from; empty for all of them."""
+    """Weather and light to draw from; empty for clear, overcast, sunset, dusk and fog."""
     fov: float = 81.4
     """Horizontal field of view in degrees."""
     camera: Camera | None = None
@@ -29,6 +43,10 @@ class World:
     """Degrees by which the camera looks down."""
     queues: float = 0.0
     """The share of streets with a queue of close, tall traffic."""
+    random_camera: RandomCamera | None = None
+    """A camera of its own for each street, instead of `fov`, `camera`, `mount_height` and `tilt`."""
+    artefacts: float = 0.0
+    """The share of streets whose camera shows artefacts, such as a bonnet, glare, blur and compression."""
 
 
 @dataclass

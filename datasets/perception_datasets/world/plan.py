@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perception_datasets import Camera, InputError, Sample, Size, World
+from perception_datasets.spec import RandomCamera
+from perception_datasets.world.rendering.artefacts import Artefacts
 from perception_datasets.world.rendering.looks import LOOKS, Weather
 from perception_datasets.world.rendering.renderer import Renderer
+from perception_datasets.world.scene.cameras import check_ranges, draw_camera, mounted_at
 from perception_datasets.world.scene.street import build_street
 
 DRIVE = 12
@@ -22,8 +25,10 @@ class RenderPlan:
     seed: int
     looks: tuple[str, ...]
     camera: Camera
-    """At the rendered size, with its mounting height and tilt."""
+    """At the rendered size, with its mounting height and tilt. With `random_camera`, only its size counts."""
+    random_camera: RandomCamera | None
     queues: float
+    artefacts: float
     video: bool
 
     @property
@@ -35,17 +40,22 @@ class RenderPlan:
 
     def render(self, number: int) -> list[tuple[Sample, NDArray]]:
         """One street's frames and poses. Each street has its own seed, so the order of rendering does not matter."""
-        layout, light, grain = np.random.default_rng([self.seed, self.video, number]).spawn(3)
-        assert self.camera.mount_height is not None and self.camera.tilt is not None
-        street = build_street(layout, self.lengths[number], self.camera.mount_height, self.camera.tilt, self.queues)
+        layout, light, grain, lens, flaws = np.random.default_rng([self.seed, self.video, number]).spawn(5)
+        camera = draw_camera(lens, self.random_camera, self.camera.size) if self.random_camera else self.camera
+        assert camera.mount_height is not None and camera.tilt is not None
+        street = build_street(layout, self.lengths[number], camera.mount_height, camera.tilt, self.queues)
         weather = Weather.draw(light, self.looks)
+        artefacts = Artefacts.draw(flaws, camera) if flaws.random() < self.artefacts else Artefacts(camera)
         renderer = Renderer(street, weather)
-        views = [renderer.view(self.camera, pose) for pose in street.poses]
+        views = [renderer.view(camera, pose) for pose in street.poses]
         gain = weather.meter(views[len(views) // 2].radiance)
-        return [
-            (Sample(weather.develop(radiance, gain, grain), self.camera, labels, depth), pose)
-            for (radiance, labels, depth), pose in zip(views, street.poses, strict=True)
-        ]
+        frames: list[tuple[Sample, NDArray]] = []
+        for view, pose in zip(views, street.poses, strict=True):
+            radiance, labels, depth = artefacts.before_sensor(view, gain)
+            image = artefacts.after_sensor(weather.develop(radiance, gain, grain))
+            true_camera = mounted_at(camera, pose) if self.random_camera else camera
+            frames.append((Sample(image, true_camera, labels, depth), pose))
+        return frames
 
 
 def plan_world(world: World, size: Size, video: bool) -> RenderPlan:
@@ -61,9 +71,15 @@ def plan_world(world: World, size: Size, video: bool) -> RenderPlan:
         raise InputError(f"world.frames is {world.frames}, but a world has at least one frame.")
     if world.seed < 0:
         raise InputError(f"world.seed is {world.seed}, but a seed is not negative.")
-    if not 0 <= world.queues <= 1:
-        raise InputError(f"world.queues is {world.queues}, but a share lies between 0 and 1.")
+    for name, share in (("queues", world.queues), ("artefacts", world.artefacts)):
+        if not 0 <= share <= 1:
+            raise InputError(f"world.{name} is {share}, but a share lies between 0 and 1.")
+    if world.random_camera and world.camera:
+        raise InputError("world has both a camera and a random_camera, but it can use only one.")
+    ranges = check_ranges(world.random_camera) if world.random_camera else None
     if unknown := [name for name in world.looks if name not in LOOKS]:
         raise InputError(f"world.looks has {unknown}, but the looks are {', '.join(LOOKS)}.")
     looks = tuple(name for name in LOOKS if name in world.looks or not world.looks)
-    return RenderPlan(world.frames, world.seed, looks, camera, float(world.queues), video)
+    return RenderPlan(
+        world.frames, world.seed, looks, camera, ranges, float(world.queues), float(world.artefacts), video
+    )
