@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import timm
 
-from perception.benchmark import loading, workloads
 from perception.benchmark import measure as timing
+from perception.benchmark import workloads
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ def test_each_kind_of_work_is_timed_in_turns_with_its_yardstick(name, monkeypatc
     create = timm.create_model
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(timm, "create_model", lambda _name, **options: create("test_resnet", **options))
-    monkeypatch.setattr(loading, "FULL", (64, 32))
+    monkeypatch.setattr(workloads, "FULL_SIZE", (64, 32))
     for constant, small in (("BATCH", 1), ("SFM_SIZE", (64, 64)), ("COAST_SIZE", (64, 64))):
         monkeypatch.setattr(workloads, constant, small)
     clock = iter([6, 2, 40, 4, 12, 3])  # work, yardstick, work, ...
@@ -33,7 +33,7 @@ def test_each_kind_of_work_is_timed_in_turns_with_its_yardstick(name, monkeypatc
 
 
 def test_indexing_lists_every_file():
-    assert len(loading.indexing(30)()) == 30
+    assert len(workloads.indexing(30)()) == 30
 
 
 def test_peak_memory_is_the_works_and_not_the_yardsticks(monkeypatch):

@@ -141,7 +141,7 @@ def test_stray_files_and_upper_case_change_nothing(scores, perfect):
     [
         ("000003_10.png", None, "Expected 000003_10.png below"),
         ("000003_10.png", "no picture", "Cannot read .*000003_10.png"),
-        ("000003_10.png", np.full((32, 64), 7, np.uint8), "is 64 x 32 pixels, but its labels are 128 x 64"),
+        ("000003_10.png", np.full((32, 64), 7, np.uint8), "is 64x32 pixels, but its labels are 128x64"),
         ("000003_10.png", np.full((64, 128), 40, np.uint8), "000003_10.png holds 40"),
         ("000003_10.png", np.full((64, 128, 3), 7, np.uint8), "one channel"),
         ("older/000003_10.png", np.full((64, 128), 7, np.uint8), "Both .* Keep one"),

@@ -75,7 +75,7 @@ def test_listing_is_in_natural_order_and_passes_over_litter(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "clip2/up").symlink_to(tmp_path)
-    assert list_media(tmp_path) == [tmp_path / name for name in wanted]
+    assert list(list_media(tmp_path)) == [tmp_path / name for name in wanted]
 
 
 @pytest.mark.parametrize("rotation", [90, 180, -90])

@@ -12,12 +12,8 @@ from perception_datasets.errors import InputError
 IGNORE = 255
 """The label of a pixel that belongs to no class."""
 
-Ids = int | tuple[int, ...]
+Ids = int | Sequence[int]
 """The raw ids that make up one class."""
-
-
-def _span(first: int, last: int) -> tuple[int, ...]:
-    return tuple(range(first, last + 1))
 
 
 VKITTI_NAMES = (
@@ -26,15 +22,15 @@ VKITTI_NAMES = (
 )  # fmt: skip
 """Virtual KITTI names its classes but does not number them. A position in this list is its raw id here."""
 
-RAW_IDS: dict[str, tuple[int, ...]] = {
-    "cityscapes": _span(0, 33),
-    "gta5": _span(0, 34),
-    "synthia": _span(0, 22),
-    "idd": _span(0, 39),
-    "mapillary": _span(0, 65),
-    "bdd100k": (*_span(0, 18), 255),
-    "vkitti": _span(0, len(VKITTI_NAMES) - 1),
-    "camvid": _span(0, 11),
+RAW_IDS: dict[str, Sequence[int]] = {
+    "cityscapes": range(34),
+    "gta5": range(35),
+    "synthia": range(23),
+    "idd": range(40),
+    "mapillary": range(66),
+    "bdd100k": (*range(19), 255),
+    "vkitti": range(len(VKITTI_NAMES)),
+    "camvid": range(12),
 }
 """Every id that a dataset's makers define. Any other in a label file is an error."""
 
@@ -49,13 +45,13 @@ _FINE_COLOURS = {
     "bicycle": (119, 11, 32),
 }
 _CITYSCAPES_IDS = (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33)
-_FINE: dict[str, tuple[Ids, ...]] = {
+_FINE: dict[str, Sequence[Ids]] = {
     "cityscapes": _CITYSCAPES_IDS,
     "gta5": _CITYSCAPES_IDS,
     "synthia": (3, 4, 2, 21, 5, 7, 15, 9, 6, 16, 1, 10, 17, 8, 18, 19, 20, 12, 11),
     "idd": (0, 3, 29, 20, 21, 26, 25, 24, 32, 5, 33, 6, 8, 12, 13, 14, 17, 9, 10),
     "mapillary": (13, 15, 17, 6, 3, 45, 48, (49, 50), 30, 29, 27, 19, (20, 21, 22), 55, 61, 54, 58, 57, 52),
-    "bdd100k": _span(0, 18),
+    "bdd100k": range(19),
     "vkitti": (5, (), 4, (), (), 9, 8, 7, (2, 3), 0, 1, (), (), (12, 13), 11, (), (), (), ()),
 }
 
@@ -70,12 +66,12 @@ _COARSE: dict[str, tuple[Ids, ...]] = {
     "cityscapes": _CATEGORIES,
     "gta5": _CATEGORIES,
     "synthia": ((3, 4), (2, 5, 21), (7, 9, 15), (6, 16), 1, (10, 17), (8, 11, 12, 18, 19, 20)),
-    "idd": ((0, 2, 3), (19, 20, 21, 29), _span(23, 26), (5, 32), 33, (6, 8), _span(9, 18)),
+    "idd": ((0, 2, 3), (19, 20, 21, 29), range(23, 27), (5, 32), 33, (6, 8), range(9, 19)),
     "mapillary": (
-        (*_span(7, 15), 23, 24), (*_span(2, 6), 16, 17, 18), _span(43, 50), (29, 30), 27, _span(19, 22),
-        _span(52, 62),
+        (*range(7, 16), 23, 24), (*range(2, 7), 16, 17, 18), range(43, 51), (29, 30), 27, range(19, 23),
+        range(52, 63),
     ),
-    "bdd100k": ((0, 1), (2, 3, 4), (5, 6, 7), (8, 9), 10, (11, 12), _span(13, 18)),
+    "bdd100k": ((0, 1), (2, 3, 4), (5, 6, 7), (8, 9), 10, (11, 12), range(13, 19)),
     "vkitti": (5, 4, (7, 8, 9), (0, 2, 3), 1, (), (11, 12, 13)),
     "camvid": ((3, 4), (1, 7), (2, 6), 5, 0, (9, 10), 8),
 }
@@ -144,7 +140,7 @@ class ClassSet:
 def _built(
     name: str,
     colours: Mapping[str, tuple[int, int, int]],
-    tables: Mapping[str, tuple[Ids, ...]],
+    tables: Mapping[str, Sequence[Ids]],
     without: tuple[str, ...] = (),
     changes: Mapping[str, Mapping[int, str | None]] | None = None,
 ) -> ClassSet:

@@ -12,6 +12,7 @@ from perception_datasets.camera import NEAR_SHAPE, Camera, Size, same_shape, siz
 
 Field = Literal["camera", "labels", "depth", "neighbours", "visible"]
 """What a dataset may offer besides the image."""
+Transform = Callable[[NDArray], NDArray]
 
 
 def resize_image(image: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
@@ -63,9 +64,7 @@ class Sample:
     def flipped(self) -> "Sample":
         return self._mapped(np.fliplr, np.fliplr, self.camera and self.camera.flipped())
 
-    def _mapped(
-        self, on_image: Callable[[NDArray], NDArray], on_map: Callable[[NDArray], NDArray], camera: Camera | None
-    ) -> "Sample":
+    def _mapped(self, on_image: Transform, on_map: Transform, camera: Camera | None) -> "Sample":
         return Sample(
             on_image(self.image),
             camera,

@@ -17,8 +17,7 @@ from perception.ranks import Ranks
 from perception.training.build import build_objective
 from perception.training.checkpoints import Progress, save_checkpoint
 from perception.training.hooks.signals import INTERRUPTED
-from perception.training.launches import MAY_CHANGE
-from perception.training.run import train
+from perception.training.run import MAY_CHANGE, train
 from perception.training.terms import BUILT_IN, weighted_terms
 from perception_datasets.io.atomic import write_atomically
 

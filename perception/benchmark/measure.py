@@ -11,7 +11,6 @@ from typing import NamedTuple
 import torch
 
 from perception.benchmark import workloads as load
-from perception.benchmark.loading import indexing, loading
 from perception.benchmark.workloads import Work
 from perception.config.model import EncoderConfig
 from perception.ranks import launched
@@ -34,8 +33,8 @@ BENCHMARKS = {
     "coast_step_aspp": Benchmark(partial(load.coast_step, 2, "all"), _resnet101, 3),
     "coast_step": Benchmark(partial(load.coast_step, 2, "all", _LARGE), _resnet101, 3),
     "joint_inference": Benchmark(partial(load.inference, joint=True), partial(load.inference, joint=False), 15),
-    "indexing": Benchmark(partial(indexing, 250_000), partial(indexing, 25_000), 5),
-    "pack_loading": Benchmark(partial(loading, packed=True), partial(loading, packed=False), 5),
+    "indexing": Benchmark(partial(load.indexing, 250_000), partial(load.indexing, 25_000), 5),
+    "pack_loading": Benchmark(partial(load.loading, packed=True), partial(load.loading, packed=False), 5),
 }
 for partners, targets in product(("sampled", "all"), (2, 4, 8)):
     step = partial(load.coast_step, targets, partners, load.RESNET18)

@@ -1,11 +1,15 @@
-"""The work that is timed. Weights are random and frames come from the virtual world, so nothing is downloaded."""
+"""The work that is timed. Weights are random and frames are generated, so nothing is downloaded."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import timm
 import torch
+from PIL import Image
 
 from perception.config.load import load_config
 from perception.config.model import EncoderConfig, ModelConfig
@@ -20,11 +24,15 @@ from perception.ranks import launched
 from perception.training.build import build_accelerator, build_objective
 from perception.training.hooks.guard import Guard
 from perception.training.trainer import Trainer
-from perception_datasets import Camera, DatasetSpec, Size, World
+from perception_datasets import Camera, DatasetSpec, Reader, Size, World, class_set, resize_image, resize_map
+from perception_datasets.catalogue import open_dataset
+from perception_datasets.storage.pack import PackReader, PackRecipe, write_pack
 
 Work = Callable[[], object]
 BATCH = 4
 SFM_SIZE, COAST_SIZE = (640, 192), (320, 160)
+FULL_SIZE = (2048, 1024)
+FRAMES = 8
 RESNET18 = EncoderConfig("resnet18", "random")
 _FRAMES = DatasetSpec("world", world=World(frames=BATCH))
 
@@ -89,6 +97,28 @@ def inference(joint: bool) -> Work:
     return torch.inference_mode()(lambda: [network(image, camera) for network in networks])
 
 
+def indexing(files: int) -> Work:
+    """All images lie in one folder, which is the hardest case for a listing."""
+    folder = TemporaryDirectory()
+    (images := Path(folder.name, "images")).mkdir()
+    for number in range(files):
+        (images / f"{number:06}.png").touch()
+    return lambda: _open(folder)
+
+
+def loading(packed: bool) -> Work:
+    """`FRAMES` images with their labels, from PNGs or from their pack."""
+    folder = TemporaryDirectory()
+    root = Path(folder.name)
+    _write_frames(root)
+    reader = _open(folder)
+    if packed:
+        write_pack(root / "pack.h5", reader, PackRecipe(FULL_SIZE, frozenset({"labels"}), {}), root)
+        reader = PackReader(root / "pack.h5")
+    # The work refers to `folder`, which would otherwise be deleted now.
+    return lambda: (folder, [reader.sample(index, {"labels"}, FULL_SIZE) for index in range(FRAMES)])
+
+
 def _sfm_config() -> Config:
     config = load_config("monodepth2", {"model.encoder.weights": "random", "sfm.pose_weights": "random"})
     return replace(config, targets={"video": Domain(SFM_SIZE, video=_FRAMES, batch=BATCH)}, workers=0)
@@ -103,3 +133,21 @@ def _training_step(config: Config) -> Work:
     trainer.begin_stage(*config.stages)
     micro_batches = next(load_steps(objective.needs(trainer.stage), config, range(1), ranks))
     return lambda: trainer.train_step(iter([micro_batches]))
+
+
+def _open(folder: TemporaryDirectory[str]) -> Reader:
+    root = Path(folder.name)
+    spec = DatasetSpec("gta5", root=folder.name)
+    return open_dataset(spec, data_root=root, cache_dir=root, classes=class_set("19"), size=FULL_SIZE)
+
+
+def _write_frames(root: Path) -> None:
+    """Smooth colours under a little sensor noise, and labels in large patches."""
+    rng = np.random.default_rng(0)
+    for name in ("images", "labels"):
+        (root / name).mkdir()
+    for number in range(FRAMES):
+        colours = resize_image(rng.integers(32, 224, (32, 64, 3), np.uint8), FULL_SIZE)
+        Image.fromarray(colours + rng.integers(0, 3, colours.shape, np.uint8)).save(root / f"images/{number}.png")
+        labels = resize_map(rng.integers(0, 34, (16, 32), np.uint8), FULL_SIZE)
+        Image.fromarray(labels).save(root / f"labels/{number}.png")

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from perception import runs
 from perception.ablation.branching import beginning, folder_name, trained
-from perception.ablation.scores import saved_scores, score
 from perception.ablation.study import load_study
-from perception.ablation.summary import plot, table
+from perception.ablation.summary import plot, saved_scores, score, table
 from perception.cli.common import clear_errors, parse_with_overrides
 from perception.ranks import launched
 from perception_datasets import InputError

@@ -53,7 +53,7 @@ def find_inputs(source: Path, destination: Destination) -> dict[Path, str]:
         raise InputError(f"Expected an image, a video or a folder at {source}, but there is none.")
     if not source.is_dir():
         return {source: source.stem}
-    found = list_media(source)
+    found = list(list_media(source))
     paths = [path for path in found if not destination.ledgers.is_prediction(path)]
     if len(paths) < len(found):
         print(f"Leaving out {len(found) - len(paths)} files that are earlier predictions")

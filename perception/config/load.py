@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ PRESETS = Path(str(files("perception") / "presets"))
 NAMED_GROUPS = ("sources", "targets", "stages")
 
 _SCHEMA = TypeAdapter(Config)
+_plain = partial(_SCHEMA.dump_python, mode="json")
 
 
 class _UniqueKeys(yaml.SafeLoader):
@@ -111,10 +113,6 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
 def _copied(value: Any) -> Any:
     """Unlike a deep copy, it parts what a YAML alias has joined, so that each can be changed alone."""
     return {key: _copied(each) for key, each in value.items()} if isinstance(value, dict) else value
-
-
-def _plain(config: Config) -> Settings:
-    return _SCHEMA.dump_python(config, mode="json")
 
 
 def _leaves(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:

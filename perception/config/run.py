@@ -7,15 +7,8 @@ from typing import Any, Literal, get_args
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, with_config
 
+from perception.config import terms as built_in
 from perception.config.model import ModelConfig
-from perception.config.terms import (
-    AdversaryConfig,
-    CoastConfig,
-    ConfusionConfig,
-    SfmConfig,
-    SourceDepthConfig,
-    SourceLabelsConfig,
-)
 from perception.config.validation import STRICT, require
 from perception_datasets import CUSTOM, DatasetSpec
 from perception_datasets.camera.spec import CameraSpec
@@ -145,12 +138,12 @@ class Config:
     init_from: str | None = None
     """A run folder whose network this run starts from, at step 0 and with fresh optimisers."""
 
-    source_labels: SourceLabelsConfig = field(default_factory=SourceLabelsConfig)
-    source_depth: SourceDepthConfig = field(default_factory=SourceDepthConfig)
-    sfm: SfmConfig = field(default_factory=SfmConfig)
-    confusion: ConfusionConfig = field(default_factory=ConfusionConfig)
-    adversary: AdversaryConfig = field(default_factory=AdversaryConfig)
-    coast: CoastConfig = field(default_factory=CoastConfig)
+    source_labels: built_in.SourceLabelsConfig = field(default_factory=built_in.SourceLabelsConfig)
+    source_depth: built_in.SourceDepthConfig = field(default_factory=built_in.SourceDepthConfig)
+    sfm: built_in.SfmConfig = field(default_factory=built_in.SfmConfig)
+    confusion: built_in.ConfusionConfig = field(default_factory=built_in.ConfusionConfig)
+    adversary: built_in.AdversaryConfig = field(default_factory=built_in.AdversaryConfig)
+    coast: built_in.CoastConfig = field(default_factory=built_in.CoastConfig)
     extra_terms: list[str] = field(default_factory=list)
     """Your own terms, each as `module:Class`."""
     terms: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -20,6 +20,7 @@ from perception_datasets.catalogue import reader_class
 from perception_datasets.custom.labelled import find_pictures
 from perception_datasets.io.files import digest
 from perception_datasets.io.listing import list_media
+from perception_datasets.public.layout import LayoutReader
 
 STRETCH = 1.1
 """The most by which a map's aspect ratio may differ from its image's. GTA5's own differ by a little."""
@@ -33,7 +34,7 @@ def quick_check(entry: DatasetEntry, reader: Reader) -> None:
     if entry.is_rendered:
         return
     if missing := _missing(entry, reader):
-        advice = "" if entry.is_custom else reader_class(entry.dataset.name).download_advice()
+        advice = f" Download from {reader.url}" if isinstance(reader, LayoutReader) and reader.url else ""
         raise InputError(f"{entry.name} lacks {len(missing)} file(s), the first at {missing[0]}.{advice}")
     fields = entry.fields(reader)
     if "camera" in fields:

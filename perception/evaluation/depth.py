@@ -82,17 +82,15 @@ class DepthProtocol:
         return DepthScores(mean_by_key(unscaled), mean_by_key(median_scaled), scale_ratio, len(frames))
 
 
-DEPTH_PROTOCOLS = {
-    protocol.name: protocol
-    for protocol in (
-        DepthProtocol("eigen", "kitti_raw", GARG_CROP),
-        # Monodepth2 scores every pixel of the improved maps, while MonoDEVSNet keeps the crop and the cap.
-        DepthProtocol("eigen-improved", "kitti_improved", caps_truth=False),
-        DepthProtocol("eigen-improved-garg", "kitti_improved", GARG_CROP),
-        # ManyDepth's: rows 256:768 and columns 192:1856 of 2048 x 1024, which leaves out the bonnet.
-        DepthProtocol("cityscapes", "cityscapes", (1 / 4, 3 / 4, 3 / 32, 29 / 32), saved_rows=3 / 4),
-    )
-}
+_PUBLISHED = (
+    DepthProtocol("eigen", "kitti_raw", GARG_CROP),
+    # Monodepth2 scores every pixel of the improved maps, while MonoDEVSNet keeps the crop and the cap.
+    DepthProtocol("eigen-improved", "kitti_improved", caps_truth=False),
+    DepthProtocol("eigen-improved-garg", "kitti_improved", GARG_CROP),
+    # ManyDepth's: rows 256:768 and columns 192:1856 of 2048 x 1024, which leaves out the bonnet.
+    DepthProtocol("cityscapes", "cityscapes", (1 / 4, 3 / 4, 3 / 32, 29 / 32), saved_rows=3 / 4),
+)
+DEPTH_PROTOCOLS = {protocol.name: protocol for protocol in _PUBLISHED}
 WHOLE_IMAGE = DepthProtocol("whole-image", None)
 
 

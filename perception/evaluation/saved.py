@@ -15,6 +15,7 @@ from perception.evaluation.segmentation import LabelProtocol
 from perception.evaluation.sets import ScoringSet
 from perception.ranks import Ranks
 from perception_datasets import IGNORE, ClassSet, InputError, Reader, Size, resize_map, size_of
+from perception_datasets.camera import size_text
 from perception_datasets.classes import RAW_IDS
 from perception_datasets.io.atomic import atomic_path
 from perception_datasets.io.files import read_ids, reading
@@ -65,13 +66,11 @@ def _labels(folder: Path, reader: Reader, protocol: LabelProtocol) -> PredictFra
         path, ids = paths[index], read_ids(paths[index])
         if odd := set(np.flatnonzero(np.bincount(ids.ravel())).tolist()) - {*RAW_IDS["cityscapes"], IGNORE}:
             raise InputError(f"{path} holds {min(odd)}, which is not a Cityscapes label id (0 to 33).")
-        if ids.shape[::-1] == output:
+        if size_of(ids) == output:
             return table[ids]
-        full = reader.labels(index).shape
-        if ids.shape != full:
-            raise InputError(
-                f"{path} is {ids.shape[1]} x {ids.shape[0]} pixels, but its labels are {full[1]} x {full[0]}."
-            )
+        full = size_of(reader.labels(index))
+        if size_of(ids) != full:
+            raise InputError(f"{path} is {size_text(size_of(ids))} pixels, but its labels are {size_text(full)}.")
         return resize_map(table[ids], output)
 
     return predict

@@ -2,8 +2,4 @@
 
 from perception.runs.folder import BEFORE, CHECKPOINT, CONFIG, LAUNCHES, MODEL, REPORT, RUNS, newest_run, run_config
 from perception.runs.tensors import load_into, load_tensors, save_tensors
-
-__all__ = [
-    "BEFORE", "CHECKPOINT", "CONFIG", "LAUNCHES", "MODEL", "REPORT", "RUNS",
-    "load_into", "load_tensors", "newest_run", "run_config", "save_tensors",
-]  # fmt: skip
+# ruff: noqa: F401 (these are the folder's interface)

@@ -1,6 +1,5 @@
 """Everything that has weights, as the one module that DDP wraps."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
@@ -11,7 +10,7 @@ from perception.models.encoder import Encoder
 from perception.models.network import Network
 from perception.training.terms import weighted_terms
 from perception.training.terms.base import Term
-from perception.training.view import Step, Tag, View
+from perception.training.view import Tag, View
 
 
 class Objective(nn.Module):
@@ -45,11 +44,6 @@ class Objective(nn.Module):
         self.train()
         for norm in self.frozen_norms(stage):
             norm.eval()
-
-    @torch.no_grad()
-    def prepare(self, step: Step) -> None:
-        for term in self.active(step.stage):
-            term.prepare(step)
 
     def forward(self, view: View) -> Tensor:
         """The weighted sum of one stream's losses. Each is also left in `view` and its step."""

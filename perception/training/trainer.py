@@ -142,8 +142,9 @@ class Trainer:
         """One forward and backward pass for each stream, so that activations never pile up across domains."""
         for hook in self.hooks:
             hook.before_forward(step)
-        with self.accelerator.autocast():
-            self.objective.prepare(step)
+        with self.accelerator.autocast(), torch.no_grad():
+            for term in self.objective.active(self.stage):
+                term.prepare(step)
         streams = sorted(step.batches, key=lambda stream: not stream.is_source)
         for stream in streams:
             syncs_gradients = step.is_last_micro_batch and stream is streams[-1]

@@ -16,6 +16,7 @@ from perception.models.style import Style
 from perception.ranks import Ranks
 
 PictureKind = Literal["image", "labels", "depth", "unit"]
+Picture = tuple[PictureKind, Tensor]
 
 
 class Tag(NamedTuple):
@@ -26,11 +27,6 @@ class Tag(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name}/{self.stream}"
-
-
-class Picture(NamedTuple):
-    kind: PictureKind
-    values: Tensor
 
 
 @dataclass
@@ -139,4 +135,4 @@ class View:
     def show(self, name: str, kind: PictureKind, maps: Tensor) -> None:
         """Record the first of a batch of images (B, 3, H, W) or maps (B, H, W)."""
         if self.step.inspect:
-            self.step.pictures[f"{self.stream.name}/{name}"] = Picture(kind, maps[0].detach())
+            self.step.pictures[f"{self.stream.name}/{name}"] = kind, maps[0].detach()

@@ -14,6 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from perception_datasets import Field, InputError, Size, same_shape
+from perception_datasets.camera import size_text
 from perception_datasets.custom import motion
 from perception_datasets.custom.clips import Clip, find_clips, find_photos
 from perception_datasets.custom.preprocessing import Preprocessor
@@ -58,7 +59,7 @@ def _decode(clip: Clip, preprocess: Preprocessor, size: Size, in_sequence: bool,
 def _check_shape(path: Path, size: Size, first_path: Path, first: Size) -> None:
     if not same_shape(size, first):
         raise InputError(
-            f"{path} is {size[0]}x{size[1]} and {first_path} is {first[0]}x{first[1]}, so they are not from one "
+            f"{path} is {size_text(size)} and {first_path} is {size_text(first)}, so they are not from one "
             "camera. Give each camera its own target, and unrelated pictures as `photos`."
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
 
-from perception_datasets import IGNORE, ClassSet, Field, InputError, Reader, Sample, Size, resize_map
+from perception_datasets import IGNORE, ClassSet, Field, InputError, Reader, Sample, Size
 from perception_datasets.camera import same_shape, size_of, size_text
 from perception_datasets.custom.preprocessing import Preprocessor
 from perception_datasets.io.listing import list_media
@@ -82,17 +82,11 @@ class Labelled(Reader):
     def original(self, index: int, fields: Collection[Field]) -> Sample:
         path, mask = self._images[self.keys[index]], self._masks[self.keys[index]]
         image = read_photo(path)
-        if "labels" not in fields:
-            sample = self._preprocess(image, path)
-            return Sample(sample.image, visible=sample.visible if "visible" in fields else None)
-        labels = self._classes(mask)
-        size, found = size_of(image), size_of(labels)
-        if not same_shape(size, found):
+        labels = self._classes(mask) if "labels" in fields else None
+        if labels is not None and not same_shape(size := size_of(image), found := size_of(labels)):
             raise InputError(f"{path} is {size_text(size)} when upright, but {mask} is {size_text(found)}.")
-        sample = self._preprocess(image, path, resize_map(labels, size))
-        assert sample.labels is not None
-        shown = sample.labels if sample.visible is None else np.where(sample.visible, sample.labels, IGNORE)
-        return Sample(sample.image, labels=shown, visible=sample.visible if "visible" in fields else None)
+        sample = self._preprocess(image, path, labels)
+        return Sample(sample.image, labels=sample.labels, visible=sample.visible if "visible" in fields else None)
 
     def sample(self, index: int, fields: Collection[Field], size: Size) -> Sample:
         return self.original(index, fields).fitted(size)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets import Camera, Field, InputError, Sample, Size, resize_map, size_of
+from perception_datasets import IGNORE, Camera, Field, InputError, Sample, Size, resize_map, size_of
 from perception_datasets.camera import same_shape, size_text
 from perception_datasets.camera.remapping import filled, undistort
 from perception_datasets.camera.spec import CameraSpec
@@ -73,9 +73,12 @@ class Preprocessor:
             camera, visible = _camera_and_mask(self, size_of(image), stamps(self.files))
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
+        if labels is not None:
+            labels = resize_map(labels, size_of(image))
+            labels = undistort(camera, labels, nearest=True) if camera else labels
+            labels = labels if visible is None else np.where(visible, labels, IGNORE)
         if camera is None:
             return Sample(image, labels=labels, visible=visible)
-        labels = None if labels is None else undistort(camera, labels, nearest=True)
         return Sample(undistort(camera, image), camera.undistorted(), labels, visible=visible)
 
 

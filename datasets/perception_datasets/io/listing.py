@@ -13,12 +13,8 @@ _LITTER = ("__macosx", "@eadir", "$recycle.bin", "system volume information")
 """Folders in which systems keep thumbnails and deleted files."""
 
 
-def list_media(folder: Path) -> list[Path]:
+def list_media(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """The photos and videos anywhere below `folder`, with frame2 before frame10. Hidden ones are left out."""
-    return list(_walk(folder, ()))
-
-
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back to a folder on the way here
         return
     with reading(folder), os.scandir(folder) as found:
@@ -28,7 +24,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         if entry.name.startswith(".") or entry.name.lower() in _LITTER:
             continue
         if entry.is_dir():
-            yield from _walk(path, (*above, real))
+            yield from list_media(path, (*above, real))
         elif path.suffix.lower() in PHOTO_SUFFIXES + HEIF_SUFFIXES or is_video(path):
             yield path
 

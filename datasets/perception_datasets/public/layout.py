@@ -92,11 +92,8 @@ class LayoutReader(Reader):
         return read_ids(path)
 
     def absent(self, expected: str) -> InputError:
-        return InputError(f"Expected {expected}, but found none.{self.download_advice()}")
-
-    @classmethod
-    def download_advice(cls) -> str:
-        return f" Download {cls.title} from {cls.url}" if cls.url else ""
+        advice = f" Download {self.title} from {self.url}" if self.url else ""
+        return InputError(f"Expected {expected}, but found none.{advice}")
 
     def scan(self, folders: Iterable[Path]) -> list[str]:
         """The keys of the images in `folders`, whose suffixes it remembers."""

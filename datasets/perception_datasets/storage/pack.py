@@ -14,6 +14,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,13 +58,6 @@ def _stamps(files: Iterable[str], root: Path) -> dict[str, tuple[int, int]]:
     return stamps
 
 
-def _has_images(open_source: Callable[[], Reader]) -> bool:
-    try:
-        return open_source().files(0)[0].exists()
-    except InputError:
-        return False
-
-
 class PackReader(StoreReader):
     """Gives bit for bit the samples of the reader that was packed, at the packed size."""
 
@@ -93,7 +87,10 @@ class PackReader(StoreReader):
         offered = json.loads(self.store.attributes["offered"])
         packed = dict(zip(names, map(tuple, self.store.read_all("stamps")), strict=True))
         found = _stamps(names, root) if root.exists() else {}
-        if found.keys().isdisjoint(names[: len(self)]) and not _has_images(open_source):
+        has_images = not found.keys().isdisjoint(names[: len(self)])
+        with suppress(InputError):
+            has_images = has_images or open_source().files(0)[0].exists()
+        if not has_images:
             return None
         for name, stamp in packed.items():
             if found.get(name) != stamp:

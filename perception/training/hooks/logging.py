@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from accelerate import Accelerator
 from numpy.typing import NDArray
+from torch import Tensor
 from tqdm import tqdm
 
 from perception.errors import TrainingError
@@ -15,7 +16,7 @@ from perception.pictures.colours import colour_depth, colour_labels, colour_unit
 from perception.runs.folder import TENSORBOARD
 from perception.runs.metrics import append_entry, log_entry, rewind
 from perception.training.trainer import Hook, StepResult, Trainer
-from perception.training.view import Picture
+from perception.training.view import PictureKind
 from perception_datasets import ClassSet, class_set
 
 
@@ -60,7 +61,7 @@ class Logger(Hook):
         means = {tag: sum(values) / len(values) for tag, values in self.recent.items()}
         self.recent.clear()
         classes = class_set(trainer.config.classes)
-        images = {name: _coloured(picture, classes)[None] for name, picture in result.pictures.items()}
+        images = {name: _coloured(*picture, classes)[None] for name, picture in result.pictures.items()}
         try:
             append_entry(self.run, log_entry(trainer.step, means))
             self.accelerator.log(means, step=trainer.step)
@@ -84,10 +85,10 @@ def _tagged(trainer: Trainer, result: StepResult) -> dict[str, float]:
     }
 
 
-def _coloured(picture: Picture, classes: ClassSet) -> NDArray[np.uint8]:
-    if picture.kind == "labels":
-        return colour_labels(picture.values.cpu().numpy(), classes)
-    array = picture.values.float().nan_to_num().cpu().numpy()
-    if picture.kind == "image":
+def _coloured(kind: PictureKind, values: Tensor, classes: ClassSet) -> NDArray[np.uint8]:
+    if kind == "labels":
+        return colour_labels(values.cpu().numpy(), classes)
+    array = values.float().nan_to_num().cpu().numpy()
+    if kind == "image":
         return (array.transpose(1, 2, 0).clip(0, 1) * 255).astype(np.uint8)
-    return colour_depth(array) if picture.kind == "depth" else colour_unit(array)
+    return colour_depth(array) if kind == "depth" else colour_unit(array)
