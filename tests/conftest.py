@@ -8,6 +8,7 @@ from accelerate.state import AcceleratorState
 from hypothesis import settings
 
 os.environ["ACCELERATE_USE_CPU"] = "1"  # only CPUs repeat bit for bit; test_cuda.py opts out
+os.environ["PERCEPTION_PRECISION"] = "fp32"  # the tolerances are those of float32
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

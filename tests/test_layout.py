@@ -7,7 +7,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     "perception_datasets",
-    *(f"perception.{part}" for part in ("errors", "ranks", "config", "geometry", "pictures", "runs", "data")),
+    *(
+        f"perception.{part}"
+        for part in ("errors", "precision", "ranks", "config", "geometry", "pictures", "runs", "data")
+    ),
     *(f"perception.{part}" for part in ("models", "losses", "inference", "evaluation", "training")),
     *(f"perception.{part}" for part in ("report", "ablation", "benchmark", "cli")),
 ]

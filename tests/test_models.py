@@ -11,6 +11,7 @@ from perception.models.encoder import Encoder
 from perception.models.heads import AsppHead, AtrousConv
 from perception.models.network import Network
 from perception.models.style import moments, restyle
+from perception_datasets import class_set
 from perception_datasets.errors import InputError
 
 FAMILIES = ["resnet18", "hrnet_w18_small", "convnext_atto", "mobilenetv3_small_100", "vit_small_patch14_dinov2"]
@@ -22,7 +23,9 @@ def camera(focal):
 
 def network(name="test_resnet", options=None, fuse=False, **model):
     model = {"pyramid": PyramidConfig(width=16)} | model
-    return Network(ModelConfig(EncoderConfig(name, "random", options or {}, fuse=fuse), **model), 7, ["train"])
+    return Network(
+        ModelConfig(EncoderConfig(name, "random", options or {}, fuse=fuse), **model), class_set("7"), ["train"]
+    )
 
 
 @pytest.mark.parametrize("name", FAMILIES)

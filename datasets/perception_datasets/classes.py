@@ -129,6 +129,14 @@ class ClassSet:
             raise InputError(f"Labels of {name!r} cannot give the class set {self.name!r}, which divides that class.")
         return indices.pop() if indices else IGNORE
 
+    def groups(self, coarser: "ClassSet") -> list[list[int]]:
+        """For each class of `coarser`, the indices of those that it covers in this set, which has Cityscapes' ids."""
+        owners = coarser.table("cityscapes")[self.cityscapes_ids()]
+        groups = [np.flatnonzero(owners == index).tolist() for index in range(len(coarser))]
+        if lacking := [name for name, group in zip(coarser.names, groups, strict=True) if not group]:
+            raise InputError(f"The class {lacking[0]} covers none of the set {self.name!r}, which the heads predict.")
+        return groups
+
     def cityscapes_ids(self) -> NDArray[np.uint8]:
         """The Cityscapes label id of each class, (K,), as its test server expects them."""
         ids = dict(zip(_FINE_COLOURS, _CITYSCAPES_IDS, strict=True))

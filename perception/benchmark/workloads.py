@@ -91,7 +91,7 @@ def inference(joint: bool) -> Work:
     """One image through one default network on ResNet-18 for labels and depth, or through one for each."""
     both, device = ModelConfig(RESNET18), launched().device
     configs = [both] if joint else [replace(both, depth=None), replace(both, head="none")]
-    networks = [Network(config, 7, []).to(device).eval() for config in configs]
+    networks = [Network(config, class_set("7"), []).to(device).eval() for config in configs]
     image = torch.rand(1, 3, *SFM_SIZE[::-1], device=device)
     camera = image.new_tensor(Camera.from_fov(80, SFM_SIZE).matrix())[None]
     return torch.inference_mode()(lambda: [network(image, camera) for network in networks])

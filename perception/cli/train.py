@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.stop_after is not None and args.stop_after < 0:
         raise InputError("--stop_after cannot be negative.")
     # What came from the environment is saved as it was resolved.
-    config = replace(config, data_root=str(data_root(config)), precision=config.precision or launch_precision())
+    config = replace(config, data_root=str(data_root(config)), precision=config.precision or launch_precision(ranks))
 
     stamp = ranks.on_main(lambda: datetime.now().strftime("%Y%m%d-%H%M%S"))
     run = run or runs.RUNS / f"{Path(chosen).stem}-{stamp}"

@@ -9,17 +9,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
-from perception.config.run import MIN_SIDE
+from perception.config.input_size import size_at_focal, whole_patches
+from perception.config.model import InputConfig
 from perception.config.shorthand import domain_settings
 from perception.config.validation import Settings, merged, section, validated
 from perception_datasets import CUSTOM, Camera, DatasetSpec, InputError, Size, World
 from perception_datasets.camera.spec import CameraSpec
 from perception_datasets.custom.preprocessing import Mask
 
-FOCAL = 335
-"""Pixels at the training size, as far as `AREAS` allows."""
-AREAS = (90_000, 200_000)
-"""The fewest and the most pixels in a frame."""
+STREET_MINI = InputConfig(focal=335, areas=(90_000, 200_000), uncalibrated_area=90_000)
+"""For a network that states no `input` of its own."""
 CROP_AREA, WORLD_CROP_AREA = 224 * 176, 256 * 176
 MARGIN = 1.1
 """A world is rendered this much larger than its target, so that zooming covers the target's scale."""
@@ -44,24 +43,19 @@ class CustomDomain:
     is_short: bool
     """Whether it was given as `footage` or `photos`. A saved config never is."""
     needs_tilt: bool
+    rule: InputConfig
 
     @property
     def needs_survey(self) -> bool:
         return self.is_short or self.size is None or bool(self.camera and self.camera.lacks_size)
 
     def training_size(self, frame_size: Size) -> Size:
-        if self.size:
-            return self.size
-        width, height = frame_size
-        camera = self.camera and self.camera.resolve(frame_size, f"{self.place}.camera")
-        stretch = camera.fx / camera.fy if camera else 1  # to square pixels
-        area = width * height * stretch
-        wanted = area * (FOCAL / camera.fx) ** 2 if camera else 0
-        zoom = math.sqrt(min(max(wanted, AREAS[0]), AREAS[1]) / area)
-        return _whole_patches(width * zoom), _whole_patches(height * stretch * zoom)
+        camera = self.camera.resolve(frame_size, f"{self.place}.camera") if self.camera else None
+        return self.size or size_at_focal(self.rule, frame_size, camera)
 
 
 def custom_domains(settings: Settings) -> Iterator[CustomDomain]:
+    rule = validated(InputConfig | None, section(settings, "model").get("input"), "model.input")
     for place, domain in domain_settings(settings).items():
         role = next((role for role in ("video", "stills") if section(domain, role).get("name") in CUSTOM), None)
         if role is None:
@@ -78,6 +72,7 @@ def custom_domains(settings: Settings) -> Iterator[CustomDomain]:
             size=validated(Size | None, domain.get("size"), f"{place}.size"),
             is_short=bool(domain.get("footage") or domain.get("photos")),
             needs_tilt=bool(domain.get("footage")) and camera.tilt is None,
+            rule=rule or STREET_MINI,
         )
 
 
@@ -108,7 +103,7 @@ def _fit_domain(domain: Settings, custom: CustomDomain, survey: Survey | None) -
     if survey and (custom.is_short or custom.size is None):
         domain["size"] = width, height = custom.training_size(survey.frame_size)
         rows = min(height, 208)
-        domain.setdefault("crop", (min(width, _whole_patches(CROP_AREA / rows)), rows))
+        domain.setdefault("crop", (min(width, whole_patches(CROP_AREA / rows)), rows))
         domain.setdefault("scale", (1.0, 1.2))
         domain.setdefault("batch", 1)
     if (spec := custom.camera) is None:
@@ -169,13 +164,9 @@ def _template_world(name: str, template: Settings) -> World:
 
 
 def _world_sampling(size: Size | None, target_size: Size) -> Settings:
-    width, height = size or (_whole_patches(MARGIN * side) for side in target_size)
+    width, height = size or (whole_patches(MARGIN * side) for side in target_size)
     # As high as the target's whole frame: depth is read partly from the row, and lower crops shift its scale.
     rows = min(target_size[1], height)
     least = math.ceil(100 * rows / height) / 100
-    columns = min(max(_whole_patches(WORLD_CROP_AREA / rows), 160), int(width * least))
+    columns = min(max(whole_patches(WORLD_CROP_AREA / rows), 160), int(width * least))
     return {"size": (width, height), "crop": (columns, rows), "scale": (least, round(1.2 * least, 2))}
-
-
-def _whole_patches(pixels: float) -> int:
-    return max(MIN_SIDE, 16 * round(pixels / 16))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from perception.config.validation import require
 
@@ -13,11 +13,11 @@ class EncoderConfig:
     name: str = "resnet18.a1_in1k"
     """Any timm model that gives feature maps."""
     weights: str = "hub"
-    """`hub` for timm's pretrained weights, the path of a weights file, or `random`."""
+    """`hub` for timm's pretrained weights, the path of a weights file or of its folder, or `random`."""
     options: dict[str, Any] = field(default_factory=dict)
     """Passed to `timm.create_model`, such as `output_stride: 8` or `patch_size: 16`."""
     trained_blocks: int | None = None
-    """Of a plain transformer, train only this many last blocks. By default the whole encoder trains."""
+    """Of a plain transformer, train only this many last blocks; 0 freezes it. By default the whole encoder trains."""
     style_sites: list[str] | None = None
     """Modules after which CrossDoNorm swaps statistics. By default the first two stages of known families."""
     fuse: bool = False
@@ -26,27 +26,42 @@ class EncoderConfig:
 
 @dataclass
 class PyramidConfig:
-    kind: Literal["fpn", "monodevs", "none"] = "fpn"
+    kind: Literal["fpn", "transformer", "monodevs", "none"] = "fpn"
     width: Annotated[int, Field(gt=0, multiple_of=16)] = 128
-    """Channels of every `fpn` level, or of the `monodevs` levels at strides 4 and 8."""
+    """Channels of every `fpn` level, of the `transformer`'s tokens, or of the `monodevs` levels at strides 4 and 8."""
 
 
 @dataclass
 class DepthConfig:
+    kind: Literal["unet", "attention"] = "unet"
+    """`attention` is the base's decoder, which also takes the camera's height and tilt."""
     widths: list[int] = field(default_factory=lambda: [16, 32, 48, 64])
     """Decoder channels from fine to coarse. The last is at stride 16, so five widths end at full size."""
     spacing: Literal["log", "inverse"] = "log"
-    """Whether the output sigmoid is linear in log depth or, as in Monodepth2, in inverse depth."""
+    """Whether the `unet`'s output sigmoid is linear in log depth or, as in Monodepth2, in inverse depth."""
     limits: tuple[float, float] = (0.3, 240.0)
     """Nearest and farthest output, in metres at the canonical focal length."""
     camera_cues: bool = True
-    """Tell the decoder where each pixel lies from the principal point."""
+    """Tell the `unet` where each pixel lies from the principal point."""
     focal: PositiveFloat = 370.0
-    """The canonical focal length in pixels. Metres are the output times fy / focal."""
+    """The canonical focal length in pixels. The `unet`'s metres are its output times fy / focal."""
 
     def __post_init__(self) -> None:
         require(len(self.widths) in (4, 5) and min(self.widths) > 0, "depth.widths needs 4 or 5 positive entries")
+        require(self.kind == "unet" or len(self.widths) == 4, "depth.widths needs 4 entries for `attention`")
         require(0 < self.limits[0] < self.limits[1], "depth.limits must be positive and rising")
+
+
+@dataclass
+class InputConfig:
+    """The size at which a network that knows many cameras sees an image: at one focal length, within limits."""
+
+    focal: PositiveFloat = 560.0
+    """Pixels."""
+    areas: tuple[PositiveInt, PositiveInt] = (140_000, 260_000)
+    """The fewest and the most pixels."""
+    uncalibrated_area: PositiveInt = 220_000
+    """Pixels, for an image whose camera is unknown."""
 
 
 @dataclass
@@ -57,3 +72,7 @@ class ModelConfig:
     """The segmentation heads. `aspp` is CoaST's; `none` makes a depth-only network."""
     depth: DepthConfig | None = field(default_factory=DepthConfig)
     """The depth decoder; null makes a segmentation-only network."""
+    head_classes: Literal["19"] | None = None
+    """Heads predict this finer class set, as the base's do, and each class of the run sums those that it covers."""
+    input: InputConfig | None = None
+    """Null for a network that knows only the sizes of its own domains."""

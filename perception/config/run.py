@@ -46,6 +46,8 @@ class Domain:
     """Range of the random zoom before cropping. Video is neither zoomed nor cropped."""
     jitter: float = 0.2
     """Strength of the colour jitter that half of the samples get."""
+    flip: bool = True
+    """Mirror half of the samples."""
     val_labels: DatasetSpec | None = None
     """Scored by eval_seg; training never opens it."""
     val_depth: DatasetSpec | None = None
@@ -64,6 +66,10 @@ class Domain:
         require(fits, f"crop {crop} does not fit in size {self.size} at scale {self.scale[0]}")
         has_own = any(dataset and dataset.name in CUSTOM for dataset in (self.stills, self.video))
         require(has_own or not (self.camera or self.mask), "camera and mask go with footage, photos or labelled stills")
+
+    @property
+    def is_augmented(self) -> bool:
+        return self.flip or self.jitter > 0 or self.scale != (1, 1) or self.crop not in (None, self.size)
 
     @property
     def preprocess(self) -> Preprocessor:
@@ -136,7 +142,7 @@ class Config:
     """A built-in class set, or classes of your own in the order of their indices."""
     model: ModelConfig = field(default_factory=ModelConfig)
     init_from: str | None = None
-    """A run folder whose network this run starts from, at step 0 and with fresh optimisers."""
+    """A run folder, or `base`, whose network this run starts from, at step 0 and with fresh optimisers."""
 
     source_labels: built_in.SourceLabelsConfig = field(default_factory=built_in.SourceLabelsConfig)
     source_depth: built_in.SourceDepthConfig = field(default_factory=built_in.SourceDepthConfig)
@@ -153,13 +159,15 @@ class Config:
     accumulate: PositiveInt = 1
     """Cut each batch into this many micro-batches, to save memory."""
     precision: Literal["fp32", "bf16"] | None = None
-    """By default the launcher's `mixed_precision`."""
+    """By default bf16 where the hardware has it natively, or the launcher asks for it."""
     guards: Guards = field(default_factory=Guards)
 
     data_root: str | None = None
     """The folder that holds the datasets. By default $PERCEPTION_DATA, or else `data`."""
     cache_dir: str = "~/.cache/street-perception"
     """Where the rendered virtual world, decoded and surveyed footage, and downloaded split lists are kept."""
+    feature_cache_gb: NonNegativeFloat = 20.0
+    """How much of `cache_dir` a run may fill with a frozen encoder's features of domains that are not augmented."""
     packs: str | None = None
     """A folder written by perception-pack, to train from instead of the datasets' files."""
     workers: NonNegativeInt = 4

@@ -30,6 +30,10 @@ class Batch(TypedDict, total=False):
     """The weak view, colour-jittered, (B, 3, H, W)."""
     camera: Tensor
     """(B, 3, 3)."""
+    mount: Tensor
+    """With `camera`: its height in metres and its tilt in degrees, NaN where unknown, (B, 2)."""
+    features: Tensor
+    """A frozen encoder's maps of `image`, if they are cached, (B, maps, h, w, C)."""
     labels: Tensor
     """(B, H, W), int64."""
     depth: Tensor
@@ -67,18 +71,22 @@ class Examples(Dataset):
             return error
         if self.remember:
             self.decoded[index] = sample
-        return self._augmented(sample, np.random.default_rng(seed))
+        example = self._augmented(sample, np.random.default_rng(seed))
+        if self.stream.features:
+            example["features"] = torch.from_numpy(self.stream.features[index].read("features"))
+        return example
 
     def _augmented(self, sample: Sample, rng: np.random.Generator) -> Batch:
         if not self.stream.is_video:  # the pose network is not told the camera, so video keeps its own
             sample = zoom_and_crop(sample, self.stream.settings, rng)
-        if rng.random() < 0.5:
+        if rng.random() < 0.5 and self.stream.settings.flip:
             sample = sample.flipped()
         clean = torch.from_numpy(np.stack([sample.image, *sample.neighbours])).permute(0, 3, 1, 2) / 255
         jittered = jitter(clean, self.stream.settings.jitter, rng)
         example = Batch(image=jittered[0])
         if sample.camera is not None:
             example["camera"] = torch.from_numpy(sample.camera.matrix())
+            example["mount"] = torch.from_numpy(sample.camera.mount())
         if sample.labels is not None:
             example["labels"] = torch.from_numpy(sample.labels.astype(np.int64))
         if sample.depth is not None:

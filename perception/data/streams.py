@@ -1,12 +1,13 @@
 """The streams of a run: for each domain, its stills and its video."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from perception.config.run import Config, Domain
 from perception.data.check import quick_check
 from perception.data.entries import dataset_entries, training_fields
 from perception.data.packs import open_entry
 from perception_datasets import Field, Reader
+from perception_datasets.storage.frame_store import StoredFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,8 @@ class Stream:
     is_source: bool
     is_video: bool
     reader: Reader
+    features: list[StoredFrame] = field(default_factory=list)
+    """By frame, where a frozen encoder's features are cached; empty if they are not."""
 
     @property
     def name(self) -> str:

@@ -53,6 +53,5 @@ def _survey_clips(domain: CustomDomain, clips: list[Clip]) -> Survey:
     frame_size = size_of(next(clips[0].frames()))
     if not (domain.camera and domain.needs_tilt):
         return Survey(frame_size)
-    domain.camera.resolve(frame_size, f"{domain.place}.camera")  # an impossible one is refused by its place
     preprocess = Preprocessor(domain.camera.sized(frame_size), domain.mask)
     return Survey(frame_size, measure_tilt(clips, preprocess, domain.training_size(frame_size)))

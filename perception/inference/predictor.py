@@ -15,17 +15,16 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from perception import runs
+from perception.config.input_size import input_size
 from perception.config.run import AGNOSTIC, MIN_SIDE, Config
 from perception.geometry.warping import resize
 from perception.inference.distortion import Maps, through_lens
 from perception.models.network import Network
+from perception.models.weights import load_network
 from perception_datasets import IGNORE, InputError, class_set, resize_image, resize_map
 from perception_datasets.camera import NEAR_SHAPE, Camera, Size, same_shape, size_of, size_text
 from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.io.photos import read_photo
-
-MAX_ASPECT = 16
-"""The network sees longer images squeezed to this shape, so that no shape makes its input large."""
 
 
 class Unknown(Enum):
@@ -61,31 +60,22 @@ class Predictor:
         self.classes = class_set(config.classes)
 
     @classmethod
-    def load(cls, run: Path | str, device: torch.device | str = "cpu", file: str = runs.MODEL) -> "Predictor":
-        """Needs only the run's config.yaml and model.safetensors, and no connection."""
-        run = Path(run).expanduser()
-        config = runs.run_config(run)
-        tensors, notes = runs.load_tensors(run / file)
-        network = Network.for_run(config, pretrained=False)
-        runs.load_into(network, tensors, run / file)
-        return cls(network, config, device, notes.get("step", 0))
+    def load(
+        cls,
+        run: Path | str,
+        device: torch.device | str = "cpu",
+        *,
+        encoder: Path | str | None = None,
+        file: str = runs.MODEL,
+    ) -> "Predictor":
+        """A run folder, which needs no connection; or `base`, whose `encoder` comes from the hub or from a folder."""
+        run = runs.find_run(run)
+        network, step = load_network(run, file, encoder)
+        return cls(network, runs.run_config(run), device, step)
 
     def input_size(self, size: Size, camera: Camera | None = None) -> Size:
-        """The size of the training domain nearest in shape; or its area, if even that shape is far off.
-
-        The run's own footage comes first, and `camera` only chooses among that. Scaling a wide or a long lens
-        to the training focal length would make metres worse.
-        """
-        if own := self._own_cameras(size):
-            focal = camera.resized(size).fx if camera else next(iter(own.values())).fx
-            return self.config.targets[min(own, key=lambda name: abs(own[name].fx - focal))].size
-        aspect = min(max(size[0] / size[1], 1 / MAX_ASPECT), MAX_ASPECT)
-        sizes = [domain.size for domain in self.config.domains.values()]
-        width, height = min(sizes, key=lambda known: abs(math.log(known[0] / known[1] / aspect)))
-        stretch = math.sqrt(aspect * height / width)
-        if 0.95 < stretch < 1.05:
-            return width, height
-        return max(round(width * stretch), MIN_SIDE), max(round(height / stretch), MIN_SIDE)
+        """At which the network sees an image of `size`."""
+        return input_size(self.config, size, camera)
 
     def assumed_camera(self, image_size: Size, size: Size | None = None) -> tuple[Camera | None, str]:
         """For an image whose camera is unknown, and a sentence that says so. Without depth, none is needed."""
@@ -153,7 +143,8 @@ class Predictor:
         """The network's own outputs for a pinhole image stretched to `size`."""
         pixels = torch.tensor(resize_image(image, size), device=self.device).permute(2, 0, 1)[None] / 255
         matrix = None if camera is None else pixels.new_tensor(camera.resized(size).matrix())[None]
-        return self.network(pixels, matrix, head)
+        mount = None if camera is None else pixels.new_tensor(camera.mount())[None]
+        return self.network(pixels, matrix, head, mount)
 
     def _own_cameras(self, size: Size) -> dict[str, Camera]:
         """By target, the cameras that the config gives and that could have taken an image of `size`."""

@@ -47,8 +47,9 @@ def _checked_file(name: str, path: Path, options: dict[str, Any]) -> dict[str, A
 
     Feature extractors load leniently, and would leave unmatched layers random.
     """
+    path = path / "model.safetensors" if path.is_dir() else path  # as the hub's own download lays it out
     if not path.is_file():
-        raise InputError(f"No weights file at {path}. Weights are `hub`, `random` or the path of a file.")
+        raise InputError(f"No weights file at {path}. Weights are `hub`, `random` or the path of a file or its folder.")
     try:
         classifiers = getattr(get_pretrained_cfg(name), "classifier", None) or ()
         classifiers = (classifiers,) if isinstance(classifiers, str) else classifiers

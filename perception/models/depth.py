@@ -33,7 +33,9 @@ class DepthDecoder(nn.Module):
             inputs = width
         self.predict = nn.ModuleList(_conv(width, 1) for width in config.widths[:SCALES])
 
-    def forward(self, levels: list[Tensor], camera: Tensor, size: tuple[int, ...]) -> list[Tensor]:
+    def forward(
+        self, levels: list[Tensor], camera: Tensor, size: tuple[int, ...], _mount: object = None
+    ) -> list[Tensor]:
         """Float32 metres (B, 1, h, w) at four scales, for images of `size` (H, W) and intrinsics (B, 3, 3)."""
         x, decoded = levels[-1], []
         for stride, reduce, merge in zip(self.strides, self.reduce, self.merge, strict=True):

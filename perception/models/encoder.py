@@ -40,6 +40,7 @@ class Encoder(nn.Module):
         self.channels_last = getattr(self.backbone, "output_fmt", "NCHW") == "NHWC"
         self.plain = is_plain_transformer(config.name)
         self.fuse = config.fuse
+        self.is_frozen = config.trained_blocks == 0
         self.strides = [1, *self.backbone.feature_info.reduction()]
         self.style_sites = default_style_sites(config.name) if config.style_sites is None else config.style_sites
         if self.plain:
@@ -55,6 +56,16 @@ class Encoder(nn.Module):
             return self._maps(self._normalised(image))
         styles = iter(style)
         return self._edited(image, lambda features: restyle(features, next(styles)))
+
+    def fingerprint(self) -> list[float]:
+        """The first value of each of the backbone's matrices, which tells one set of weights from another."""
+        # Embeddings are left out, since timm resamples them to the patch size and CPUs round that differently.
+        weights = (weight for weight in self.backbone.parameters() if weight.ndim == 2)
+        return [weight[0, 0].item() for weight in weights]
+
+    def from_features(self, image: Tensor, features: Tensor) -> list[Tensor]:
+        """What `forward` gives, if all of its maps but the first are known: `features` (B, maps, h, w, C)."""
+        return [self._normalised(image), *features.float().movedim(-1, 2).unbind(1)]
 
     @torch.no_grad()
     def style(self, image: Tensor) -> Style:
@@ -108,10 +119,10 @@ class Encoder(nn.Module):
             self.backbone.out_indices = sorted({max(len(blocks) * k // 4 - 1, 0) for k in (1, 2, 3, 4)})
             self.strides = [1, *[self.strides[1]] * len(self.backbone.out_indices)]
         if config.trained_blocks is not None:
-            if not 0 < config.trained_blocks <= len(blocks):
-                raise InputError(f"trained_blocks must be from 1 to {len(blocks)} for {config.name}.")
+            if not 0 <= config.trained_blocks <= len(blocks):
+                raise InputError(f"trained_blocks must be from 0 to {len(blocks)} for {config.name}.")
             self.backbone.requires_grad_(False)
-            blocks[-config.trained_blocks :].requires_grad_(True)
+            blocks[len(blocks) - config.trained_blocks :].requires_grad_(True)
 
     @torch.no_grad()
     def _probe(self, name: str, frames: int) -> list[int]:

@@ -8,24 +8,28 @@ from torch import Tensor, nn
 
 from perception.config.model import ModelConfig
 from perception.config.run import AGNOSTIC, Config
+from perception.models.attention_depth import AttentionDepthDecoder
 from perception.models.depth import DepthDecoder
 from perception.models.encoder import Encoder
 from perception.models.heads import AsppHead, LightHead
-from perception.models.pyramids import build_pyramid
-from perception_datasets import class_set
+from perception.models.pyramids import Pyramid, build_pyramid
+from perception_datasets import ClassSet, class_set
 
 
 class Network(nn.Module):
-    def __init__(self, config: ModelConfig, classes: int, targets: Iterable[str]) -> None:
+    def __init__(self, config: ModelConfig, classes: ClassSet, targets: Iterable[str]) -> None:
         super().__init__()
         self.encoder = Encoder(config.encoder)
         self.pyramid = build_pyramid(config.pyramid, self.encoder.channels, self.encoder.strides)
-        self.depth = DepthDecoder(config.depth, self.pyramid.channels, self.pyramid.strides) if config.depth else None
+        decoder = AttentionDepthDecoder if config.depth and config.depth.kind == "attention" else DepthDecoder
+        self.depth = decoder(config.depth, self.pyramid.channels, self.pyramid.strides) if config.depth else None
         self.head_names = [] if config.head == "none" else [AGNOSTIC, *targets]
         head = AsppHead if config.head == "aspp" else LightHead
         channels = self.pyramid.channels[self.pyramid.semantic]
+        predicted = class_set(config.head_classes) if config.head_classes else classes
+        self.groups = None if predicted.names == classes.names else predicted.groups(classes)
         # The prefix lets a target be called `train`, or like any other attribute of a module.
-        self.heads = nn.ModuleDict({f"for_{name}": head(channels, classes) for name in self.head_names})
+        self.heads = nn.ModuleDict({f"for_{name}": head(channels, len(predicted)) for name in self.head_names})
         self.to(memory_format=torch.channels_last)
 
     @classmethod
@@ -34,19 +38,36 @@ class Network(nn.Module):
         model = config.model
         if not pretrained:
             model = replace(model, encoder=replace(model.encoder, weights="random"))
-        return cls(model, len(class_set(config.classes)), config.targets)
+        return cls(model, class_set(config.classes), config.targets)
+
+    @property
+    def takes_mount(self) -> bool:
+        return isinstance(self.depth, AttentionDepthDecoder)
+
+    @property
+    def trunk(self) -> Encoder | Pyramid:
+        """The first part that trains, which all losses share."""
+        return self.pyramid if self.encoder.is_frozen else self.encoder
 
     def head(self, name: str) -> nn.Module:
         return self.heads[f"for_{name}"]
 
     def segment(self, levels: list[Tensor], head: str) -> Tensor:
         """Float32 logits (B, K, h, w) from the pyramid's levels."""
-        return self.head(head)(levels[self.pyramid.semantic]).float()
+        logits = self.head(head)(levels[self.pyramid.semantic]).float()
+        if self.groups is None:
+            return logits
+        return torch.stack([logits[:, group].logsumexp(1) for group in self.groups], dim=1)
 
-    def forward(self, image: Tensor, camera: Tensor | None, head: str = AGNOSTIC) -> dict[str, Tensor]:
-        """`logits`, and `depth` in metres if there are intrinsics (B, 3, 3), each at its decoder's own size."""
+    def forward(
+        self, image: Tensor, camera: Tensor | None, head: str = AGNOSTIC, mount: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """`logits`, and `depth` in metres if there are intrinsics (B, 3, 3), each at its decoder's own size.
+
+        `mount` (B, 2) holds the camera's height in metres and its tilt in degrees, each NaN where unknown.
+        """
         levels = self.pyramid(self.encoder(image))
         outputs = {"logits": self.segment(levels, head)} if self.head_names else {}
         if self.depth is not None and camera is not None:
-            outputs["depth"] = self.depth(levels, camera, image.shape[-2:])[0]
+            outputs["depth"] = self.depth(levels, camera, image.shape[-2:], mount)[0]
         return outputs

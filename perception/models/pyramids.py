@@ -8,16 +8,11 @@ from torch import Tensor, nn
 
 from perception.config.model import PyramidConfig
 from perception.geometry.warping import resize
+from perception.models.layers import TokenMixer, conv_block, unfolding
 from perception_datasets import InputError
 
 
-def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    """GroupNorm, so that a batch of 1 trains and no statistics are shared between domains."""
-    conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-    return nn.Sequential(conv, nn.GroupNorm(math.gcd(outputs, 8), outputs), nn.ReLU(inplace=True))
-
-
-def _unfolding(inputs: int, outputs: int, factor: int) -> nn.Sequential:
+def _patch_unfolding(inputs: int, outputs: int, factor: int) -> nn.Sequential:
     """Each cell becomes `factor` x `factor` cells, by a linear map of its own for each."""
     narrow = outputs // factor
     spread = nn.Conv2d(inputs, narrow * factor**2, 1, bias=False), nn.PixelShuffle(factor)
@@ -59,7 +54,8 @@ class FeaturePyramid(Pyramid):
         )
         self.patches = [k for k, level in self.level_of.items() if level == finest]
         self.unfold = nn.ModuleList(
-            _unfolding(sum(channels[k] for k in self.patches), width, 2 ** (finest - level)) for level in range(finest)
+            _patch_unfolding(sum(channels[k] for k in self.patches), width, 2 ** (finest - level))
+            for level in range(finest)
         )
         self.coarsen = nn.ModuleList(conv_block(width, width, 2) for _ in range(coarsest, 3))
         self.blend = nn.ModuleList(conv_block(width, width) for _ in range(4))
@@ -82,6 +78,42 @@ class FeaturePyramid(Pyramid):
             first, *others = inputs[level] + [resize(above, sizes[level]) for above in levels[:1]]
             levels.insert(0, self.blend[level](sum(others, first)))
         return levels
+
+
+class TransformerPyramid(Pyramid):
+    """The base's: a plain transformer's maps are mixed as tokens, then unfolded to strides 8 and 4.
+
+    Edges come from a small convolutional branch on the image, whose first map is the level at stride 2.
+    """
+
+    def __init__(self, channels: list[int], strides: list[int], width: int) -> None:
+        super().__init__(channels, strides)
+        if set(strides[1:]) != {16}:
+            raise InputError("The transformer pyramid needs a plain transformer with `options: {patch_size: 16}`.")
+        self.channels, self.strides, self.semantic = [16, width // 4, 3 * width // 8, width], [2, 4, 8, 16], 1
+        stem, fine, middle, _ = self.channels
+        # Dropping whole channels keeps the heads from leaning on the few that only the virtual world excites.
+        self.project = nn.Sequential(nn.Dropout2d(0.15), nn.Conv2d(sum(channels[1:]), width, 1))
+        self.mix = TokenMixer(width, blocks=2)
+        self.stem, self.edges = conv_block(3, stem, 2), conv_block(stem, 32, 2)
+        self.edges_at_8, self.edges_at_4 = nn.Conv2d(32, middle, 3, 2, 1), nn.Conv2d(32, fine, 1)
+        self.unfold_to_8, self.unfold_to_4 = unfolding(width + channels[1], middle), unfolding(middle, fine)
+        self.blend_at_8, self.blend_at_4 = conv_block(middle, middle), conv_block(fine, fine)
+
+    def forward(self, maps: list[Tensor]) -> list[Tensor]:
+        image, earliest = maps[:2]
+        at_2 = self.stem(image)
+        edges = self.edges(at_2)
+        at_16 = self.mix(self.project(torch.cat(maps[1:], dim=1)))
+        # The encoder's earliest map still knows where things lie inside each patch.
+        at_8 = _joined(self.unfold_to_8(torch.cat([at_16, earliest], dim=1)), self.edges_at_8(edges))
+        at_8 = at_8 + self.blend_at_8(at_8)
+        at_4 = _joined(self.unfold_to_4(at_8), self.edges_at_4(edges))
+        return [at_2, at_4 + self.blend_at_4(at_4), at_8, at_16]
+
+
+def _joined(unfolded: Tensor, edges: Tensor) -> Tensor:
+    return resize(unfolded, edges.shape[-2:]) + edges
 
 
 class MonoDevsPyramid(Pyramid):
@@ -109,4 +141,5 @@ class MonoDevsPyramid(Pyramid):
 def build_pyramid(config: PyramidConfig, channels: list[int], strides: list[int]) -> Pyramid:
     if config.kind == "none":
         return Pyramid(channels, strides)
-    return {"fpn": FeaturePyramid, "monodevs": MonoDevsPyramid}[config.kind](channels, strides, config.width)
+    kinds = {"fpn": FeaturePyramid, "transformer": TransformerPyramid, "monodevs": MonoDevsPyramid}
+    return kinds[config.kind](channels, strides, config.width)

@@ -81,7 +81,7 @@ def write_report(
 
 def _networks(run: Path, device: torch.device | str) -> dict[str, Predictor]:
     after = Predictor.load(run, device)
-    before = Predictor.load(run, device, runs.BEFORE) if (run / runs.BEFORE).exists() else None
+    before = Predictor.load(run, device, file=runs.BEFORE) if (run / runs.BEFORE).exists() else None
     return {"before": before, "after": after} if before and before.step < after.step else {"after": after}
 
 

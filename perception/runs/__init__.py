@@ -1,5 +1,17 @@
 """Run folders: what they hold, and how it is read and written."""
 
-from perception.runs.folder import BEFORE, CHECKPOINT, CONFIG, LAUNCHES, MODEL, REPORT, RUNS, newest_run, run_config
+from perception.runs.folder import (
+    BASE,
+    BEFORE,
+    CHECKPOINT,
+    CONFIG,
+    LAUNCHES,
+    MODEL,
+    REPORT,
+    RUNS,
+    find_run,
+    newest_run,
+    run_config,
+)
 from perception.runs.tensors import load_into, load_tensors, save_tensors
 # ruff: noqa: F401 (these are the folder's interface)

@@ -11,6 +11,8 @@ from perception_datasets import InputError
 from perception_datasets.io.atomic import PARTIAL_FILES
 
 RUNS = Path("runs")
+BASE = Path(__file__).parents[1] / "base"
+"""A run folder whose model lacks the frozen encoder's weights."""
 CONFIG = "config.yaml"
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
@@ -20,6 +22,12 @@ LAUNCHES = "launches.json"
 METRICS = "metrics.jsonl"
 TENSORBOARD = "tensorboard"
 REPORT = "report.html"
+
+
+def find_run(name: Path | str) -> Path:
+    """`base` is the model in the package, unless there is a run folder of that name."""
+    run = Path(name).expanduser()
+    return BASE if str(name) == "base" and not (run / CONFIG).is_file() else run
 
 
 def newest_run(holding: str = MODEL) -> Path:

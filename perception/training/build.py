@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, DistributedType
@@ -13,19 +12,20 @@ from perception import runs
 from perception.config.run import Config
 from perception.data.streams import Stream
 from perception.models.network import Network
+from perception.precision import Precision, default_precision
 from perception.ranks import Ranks, under_launcher
-from perception.training.checkpoints import load_network
+from perception.training.checkpoints import init_from
 from perception.training.objective import Objective
 from perception_datasets import InputError
 from perception_datasets.cores import usable_cores
 
 
-def launch_precision() -> Literal["fp32", "bf16"]:
-    """What `accelerate launch --mixed_precision` asked for."""
+def launch_precision(ranks: Ranks) -> Precision:
+    """`accelerate launch` says `no` unless it is told otherwise, so that leaves the choice to the hardware."""
     asked = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
     if asked not in ("no", "bf16"):
         raise InputError(f"Mixed precision {asked} is not supported, since it needs loss scaling. Use bf16 or no.")
-    return "bf16" if asked == "bf16" else "fp32"
+    return "bf16" if asked == "bf16" else ranks.on_main(lambda: default_precision(ranks.device))
 
 
 def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> Accelerator:
@@ -51,12 +51,13 @@ def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> 
 def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resuming: bool = False) -> Objective:
     """When `resuming`, the caller loads every weight, so none is downloaded."""
     torch.manual_seed(config.seed)
-    network = Network.for_run(config, pretrained=not resuming and config.init_from is None)
-    if config.init_from is not None and not resuming:
-        origin = Path(config.init_from).expanduser()
-        if (classes := runs.run_config(origin).classes) != config.classes:
-            raise InputError(f"init_from: {origin} has the class set {classes}, not {config.classes}.")
-        load_network(origin, network)
+    origin = None if resuming or config.init_from is None else runs.find_run(config.init_from)
+    network = Network.for_run(config, pretrained=not resuming and origin in (None, runs.BASE))
+    if origin:
+        theirs, ours = (each.model.head_classes or each.classes for each in (runs.run_config(origin), config))
+        if theirs != ours:
+            raise InputError(f"init_from: {origin} has the class set {theirs}, not {ours}.")
+        init_from(origin, network)
     if resuming:
         config = replace(config, sfm=replace(config.sfm, pose_weights="random"))
     objective = Objective(config, network, streams)

@@ -11,6 +11,7 @@ from torch import Tensor
 from perception import runs
 from perception.config.run import AGNOSTIC
 from perception.models.network import Network
+from perception.models.weights import with_own_encoder
 from perception.training.objective import Objective
 from perception_datasets import InputError
 
@@ -53,9 +54,11 @@ def load_checkpoint(run: Path, objective: Objective) -> Progress:
     return Progress(notes["step"], state, notes["streaks"], notes["frames"], notes["processes"])
 
 
-def load_network(run: Path, network: Network) -> None:
+def init_from(run: Path, network: Network) -> None:
     """Start from another run's network. The head of a target that it lacked starts as its agnostic head."""
-    tensors, _ = runs.load_tensors(run / runs.MODEL)
+    tensors, notes = runs.load_tensors(run / runs.MODEL)
+    if "encoder" in notes:
+        tensors = with_own_encoder(tensors, notes, network)
     wanted = {}
     for key in network.state_dict():
         agnostic = f"heads.for_{AGNOSTIC}.{key.split('.', 2)[-1]}" if key.startswith("heads.") else key

@@ -49,7 +49,7 @@ class Objective(nn.Module):
         """The weighted sum of one stream's losses. Each is also left in `view` and its step."""
         step = view.step
         # DDP exchanges gradients only in a backward pass that reaches a weight, and a term may return no loss.
-        total = 0 * next(w for w in self.network.encoder.parameters() if w.requires_grad).sum()
+        total = 0 * next(w for w in self.network.parameters() if w.requires_grad).sum()
         for term in self.active(step.stage):
             if view.stream not in term.streams:
                 continue

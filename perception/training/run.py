@@ -19,6 +19,7 @@ from perception.ranks import Ranks
 from perception.runs.folder import locked
 from perception.training.build import build_accelerator, build_objective
 from perception.training.checkpoints import Progress, load_checkpoint
+from perception.training.features import cache_features
 from perception.training.hooks.checkpointer import Checkpointer
 from perception.training.hooks.guard import Guard
 from perception.training.hooks.inspection import Inspection
@@ -29,8 +30,8 @@ from perception.training.trainer import Trainer
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
 
-MAY_CHANGE: tuple[str, ...] = ("data_root", "cache_dir", "packs", "workers", "threads", "guards")
-MAY_CHANGE += ("save_every", "log_every", "inspect_every")
+MAY_CHANGE: tuple[str, ...] = ("data_root", "cache_dir", "feature_cache_gb", "packs")
+MAY_CHANGE += ("workers", "threads", "guards", "save_every", "log_every", "inspect_every")
 """Settings that do not affect what is learnt."""
 LIBRARIES = ("street-perception", "torch", "torchvision", "timm", "kornia", "accelerate", "numpy", "scipy", "h5py")
 
@@ -45,6 +46,8 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
         streams = ranks.main_first(lambda: open_streams(config))
         accelerator = build_accelerator(config, ranks, run)
         objective, progress = _start_or_restore(config, run, ranks, streams)
+
+        cache_features(config, objective.network.encoder, streams, accelerator, ranks)
 
         guard = Guard(config.guards, progress.streaks)
         logging = [ProgressBar(config.steps, progress.step), Logger(run, accelerator)] if ranks.is_main else []

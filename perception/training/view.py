@@ -71,13 +71,18 @@ class Step:
 class Outputs:
     """One encoder pass, and whatever is decoded from it."""
 
-    def __init__(self, network: Network, image: Tensor, style: Style | None = None) -> None:
-        self.network, self.maps = network, network.encoder(image, style)
+    def __init__(
+        self, network: Network, image: Tensor, style: Style | None = None, features: Tensor | None = None
+    ) -> None:
+        self.network = network
+        encoder = network.encoder
+        self.maps = encoder(image, style) if features is None else encoder.from_features(image, features)
         self._logits: dict[str, Tensor] = {}
 
     @property
     def bottleneck(self) -> Tensor:
-        return self.maps[-1]
+        """The last map of the network's `trunk`."""
+        return self.levels[-1] if self.network.encoder.is_frozen else self.maps[-1]
 
     @cached_property
     def levels(self) -> list[Tensor]:
@@ -99,7 +104,7 @@ class View:
     @cached_property
     def weak(self) -> Outputs:
         """Of the lightly augmented image."""
-        return Outputs(self.step.network, self.batch["image"])
+        return Outputs(self.step.network, self.batch["image"], features=self.batch.get("features"))
 
     @cached_property
     def strong(self) -> Outputs:
@@ -110,7 +115,8 @@ class View:
     def depths(self) -> list[Tensor]:
         """Of the weak view: metres at four scales."""
         assert self.step.network.depth is not None
-        depths = self.step.network.depth(self.weak.levels, self.batch["camera"], self.batch["image"].shape[-2:])
+        size = self.batch["image"].shape[-2:]
+        depths = self.step.network.depth(self.weak.levels, self.batch["camera"], size, self.batch["mount"])
         self.log("depth_spread", self.mean(depths[0].detach().log().std((1, 2, 3))))
         self.show("depth", "depth", depths[0][:, 0])
         return depths

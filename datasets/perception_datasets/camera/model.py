@@ -80,6 +80,10 @@ class Camera:
     def matrix(self, dtype: type = np.float32) -> NDArray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], dtype)
 
+    def mount(self, dtype: type = np.float32) -> NDArray:
+        """Height and tilt, each NaN where unknown."""
+        return np.array([self.mount_height, self.tilt], dtype)
+
     def rays(self) -> NDArray[np.float32]:
         """The point at depth 1 that each pixel sees, (H, W, 3)."""
         x, y = np.meshgrid((np.arange(self.width) - self.cx) / self.fx, (np.arange(self.height) - self.cy) / self.fy)

@@ -31,7 +31,7 @@ def sample_rows(sample: Sample) -> dict[str, NDArray]:
     rows = {"image": sample.image, "labels": sample.labels, "depth": sample.depth, "visible": sample.visible}
     if camera := sample.camera:
         rows["camera"] = np.array([camera.fx, camera.fy, camera.cx, camera.cy], float)
-        rows["mount"] = np.array([camera.mount_height, camera.tilt], float)
+        rows["mount"] = camera.mount(float)
     return {name: row for name, row in rows.items() if row is not None}
 
 
@@ -43,8 +43,8 @@ def create_store(path: Path) -> Iterator[h5py.File]:
         yield file
 
 
-def append_frame(file: h5py.File, sample: Sample, **other_rows: NDArray) -> None:
-    for name, row in (sample_rows(sample) | other_rows).items():
+def append_frame(file: h5py.File, sample: Sample | None, **other_rows: NDArray) -> None:
+    for name, row in ((sample_rows(sample) if sample else {}) | other_rows).items():
         if name not in file:
             packing = "lzf" if name == "visible" else None
             layout = {"maxshape": (None, *row.shape), "chunks": (1, *row.shape), "compression": packing}

@@ -20,7 +20,7 @@ class Inspection(Hook):
         if not step.inspect:
             return
         view.show("image", "image", view.batch["image"])
-        weights = [weight for weight in step.network.encoder.parameters() if weight.requires_grad]
+        weights = [weight for weight in step.network.trunk.parameters() if weight.requires_grad]
         for name, loss in view.weighted_losses.items():
             if step.weighs(name):
                 gradients = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)

@@ -32,7 +32,7 @@ class Confusion(Term):
         self.settings: ConfusionConfig = config.confusion
         weighing = [name for name, stage in config.stages.items() if stage.weights.get("confusion")]
         self.spans = [config.stage_steps[name] for name in weighing]
-        self.classifier = DomainClassifier(network.encoder.channels[-1])
+        self.classifier = DomainClassifier(network.trunk.channels[-1])
 
     def takes(self, stream: Stream, network: Network) -> bool:
         return stream.is_primary

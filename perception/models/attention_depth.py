@@ -1,0 +1,88 @@
+"""The base's depth decoder, for any road camera.
+
+Two cues give metres. A thing of known size is as far as the focal length makes it. The road, and whatever stands
+on it, is as far as the camera's height and the ray's descent make it. Each pixel's log depth is a mix of those
+three logs, in shares that the decoder predicts, so it carries over to cameras between and beyond those it has seen.
+"""
+
+import math
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from perception.config.model import DepthConfig
+from perception.geometry.warping import resize
+from perception.models.layers import TokenMixer
+from perception_datasets import InputError
+
+USUAL_HEIGHT = 1.5
+"""Metres. It stands in for an unknown height, and a flag says so."""
+HIDDEN = (0.25, 0.6)
+"""In training, the shares of images whose height and whose tilt are withheld, since users may not know them."""
+WAVES = (6.0, 12.0, 24.0, 48.0)
+"""Per radian. Waves along a ray's descent let attention tell nearby rows apart."""
+CUES = 8
+
+
+class AttentionDepthDecoder(nn.Module):
+    def __init__(self, config: DepthConfig, channels: list[int], strides: list[int]) -> None:
+        super().__init__()
+        if strides != [2, 4, 8, 16]:
+            raise InputError("The attention depth decoder needs `pyramid.kind: transformer`.")
+        self.config = config
+        *finer, width = config.widths
+        self.project = nn.Conv2d(channels[-1], width, 1)
+        self.embed = nn.Sequential(nn.Conv2d(CUES + 2 * len(WAVES), width, 1), nn.GELU(), nn.Conv2d(width, width, 1))
+        self.mix = TokenMixer(width, blocks=3)
+        self.reduce = nn.ModuleList(nn.Conv2d(above, own, 1) for own, above in pairwise(config.widths))
+        self.lateral = nn.ModuleList(nn.Conv2d(inputs, own, 1) for inputs, own in zip(channels, finer, strict=False))
+        self.blend = nn.ModuleList(nn.Conv2d(own, own, 3, padding=1) for own in finer)
+        self.predict = nn.ModuleList(nn.Conv2d(own, 4, 1) for own in config.widths)
+        for weight in self.predict.parameters():
+            nn.init.zeros_(weight)
+
+    def forward(
+        self, levels: list[Tensor], camera: Tensor, size: tuple[int, ...], mount: Tensor | None = None
+    ) -> list[Tensor]:
+        """Float32 metres (B, 1, h, w) at strides 2 to 16, for images of `size` (H, W) and intrinsics (B, 3, 3).
+
+        `mount` (B, 2) holds the height in metres and the tilt in degrees, each NaN where unknown.
+        """
+        mount = camera.new_full((len(camera), 2), torch.nan) if mount is None else mount
+        if self.training:
+            mount = mount.where(torch.rand_like(mount) > mount.new_tensor(HIDDEN), torch.nan)
+        cues = [self._cues(camera, mount, size, level.shape[-2:]) for level in levels]
+        phases = cues[-1][:, 3:4] * camera.new_tensor(WAVES)[:, None, None]
+        x = self.mix(self.project(levels[-1]) + self.embed(torch.cat([cues[-1], phases.sin(), phases.cos()], dim=1)))
+        decoded = [x]
+        for k in reversed(range(len(self.blend))):
+            x = resize(self.reduce[k](x), levels[k].shape[-2:]) + self.lateral[k](levels[k])
+            x = x + self.blend[k](F.gelu(x))
+            decoded.insert(0, x)
+        with torch.autocast(x.device.type, enabled=False):  # bfloat16 is too coarse for depth
+            scales = zip(self.predict, decoded, cues, strict=True)
+            return [self._metres(predict(x.float()), cue) for predict, x, cue in scales]
+
+    def _cues(self, camera: Tensor, mount: Tensor, size: tuple[int, ...], cells: tuple[int, ...]) -> Tensor:
+        """(B, CUES, h, w). The first three are the logs of which depth is mixed."""
+        rows, columns = (
+            (torch.arange(count, device=camera.device) + 0.5) * (side / count) - 0.5
+            for count, side in zip(cells, size, strict=True)
+        )
+        fx, fy, cx, cy = (camera[:, i, j, None, None] for i, j in ((0, 0), (1, 1), (0, 2), (1, 2)))
+        is_known = ~mount.isnan()[..., None, None]
+        height, tilt = mount.where(~mount.isnan(), mount.new_tensor([USUAL_HEIGHT, 0]))[..., None, None].unbind(1)
+        tilt = tilt * (math.pi / 180)
+        across = (columns - cx) / fx
+        descent = (rows[:, None] - cy) / fy * tilt.cos() + tilt.sin()  # metres down for each metre of depth
+        road, wall = ((0.15 / (slope + 0.02)).log() for slope in (descent.relu(), across.abs()))
+        logs = (fy / self.config.focal).log(), (height / USUAL_HEIGHT).log(), road
+        return torch.stack(torch.broadcast_tensors(*logs, descent, across, wall, *is_known.float().unbind(1)), dim=1)
+
+    def _metres(self, outputs: Tensor, cues: Tensor) -> Tensor:
+        """Untrained, the outputs are 0: 12 m, moved halfway by each of the three logs."""
+        offset, shares = outputs[:, :1], 0.5 + outputs[:, 1:]
+        log_depth = math.log(12) + offset + (shares * cues[:, :3]).sum(1, keepdim=True)
+        return log_depth.clamp(*map(math.log, self.config.limits)).exp()
