@@ -1,6 +1,7 @@
 """Drawing a texture. Coordinates run from 0 to 1, rightwards and upwards."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,11 @@ def grey(level: float, gloss: float = 0) -> Ink:
 
 
 HOLE = Ink(tint=0.8, opaque=False)
+
+
+@cache
+def _font(pixels: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(pixels)
 
 
 def noise(rng: Generator, slope: float, side: int = SIDE) -> NDArray[np.float32]:
@@ -78,17 +84,30 @@ class Canvas:
     def line(self, points: Sequence[tuple[float, float]], width: int, ink: Ink) -> None:
         self.draw.line(self._pixels(points), self._index(ink), width)
 
+    def rounded(self, left: float, bottom: float, right: float, top: float, radius: float, ink: Ink) -> None:
+        self.draw.rounded_rectangle(self._pixels([(left, top), (right, bottom)]), int(radius * SIDE), self._index(ink))
+
+    def write(self, x: float, y: float, height: float, word: str, ink: Ink) -> None:
+        font = _font(max(int(height * SIDE), 4))
+        self.draw.text((x * SIDE, (1 - y) * SIDE), word, self._index(ink), font, "mm", stroke_width=int(height > 0.14))
+
     def text(self, x: float, y: float, height: float, letters: int, ink: Ink) -> None:
-        word = "".join(self.rng.choice(list("ABCDEGHKLMNORSTUaeinorstu2350"), letters))
-        font = ImageFont.load_default(height * SIDE)
-        self.draw.text((x * SIDE, (1 - y) * SIDE), word, self._index(ink), font, "mm", stroke_width=1)
+        self.write(x, y, height, "".join(self.rng.choice(list("ABCDEGHKLMNORSTUaeinorstu2350"), letters)), ink)
 
     def weather(self, amount: float, slope: float = 1) -> None:
         self.gain *= np.exp(amount * noise(self.rng, slope))
 
+    def shade(self, heights: Sequence[float], gains: Sequence[float]) -> None:
+        """Brighten or darken by height, smoothly between the given ones."""
+        self.gain *= np.interp(np.linspace(0, 1, SIDE), heights, gains)[:, None]
+
+    def streak(self, amount: float) -> None:
+        """The upright stains that rain leaves."""
+        self.gain *= np.exp(amount * noise(self.rng, 0.9)[np.arange(SIDE) // 16])
+
     def texels(self) -> NDArray[np.float32]:
-        """(SIDE, SIDE, 7) from 0 to 255, bottom row first: colour, then the other fields of `Ink`."""
+        """(7, SIDE, SIDE) from 0 to 255, bottom row first: colour, then the other fields of `Ink`."""
         inks = np.array([(*ink.colour, *ink[1:]) for ink in self.inks]) * (1, 1, 1, 127.5, 255, 255, 255)
-        texels = inks.astype(np.float32)[np.asarray(self.image)[::-1]]
-        texels[..., :4] *= self.gain[..., None]
+        texels = inks.T.astype(np.float32).take(np.asarray(self.image)[::-1], 1)
+        texels[:4] *= self.gain
         return texels.clip(0, 255)

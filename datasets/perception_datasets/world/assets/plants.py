@@ -1,11 +1,24 @@
 """Trees, bushes and hedges: sprays of leaves on cut-out cards, shaded as the volume that they fill."""
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from perception_datasets.world.assets.mesh import COLOUR, FOLIAGE, KIND, NORMAL, Colour, Label, Material, Mesh, vary
-from perception_datasets.world.assets.shapes import SQUARE, box, cross, panel, quads, tube, unit
+from perception_datasets.world.assets.mesh import (
+    COLOUR,
+    FOLIAGE,
+    KIND,
+    NORMAL,
+    Colour,
+    Label,
+    Material,
+    Mesh,
+    pick,
+    vary,
+)
+from perception_datasets.world.assets.shapes import SQUARE, box, cross, panel, pipe, quads, tube, unit
 from perception_datasets.world.assets.textures import texture
 
 GREENS = [(72, 100, 44), (56, 84, 44), (95, 118, 50), (66, 88, 54), (90, 104, 52), (48, 68, 42)]
@@ -32,7 +45,7 @@ def _crown(rng: Generator, centre: tuple[float, ...], radii: tuple[float, ...], 
 
 
 def _trunk(rng: Generator, fork: float, radius: float, spread: float, boughs: int) -> list[Mesh]:
-    bark = Material(vary(rng, BARK), texture(rng, "thicket"), Label.VEGETATION, 1.2)
+    bark = Material(vary(rng, BARK), texture(rng, "bark"), Label.VEGETATION)
     top = np.array([*rng.normal(0, 0.12, 2), fork])
     ends = top + rng.uniform((-0.7, -0.7, 0.6), (0.7, 0.7, 1.5), (boughs, 3)) * spread
     limbs = [tube(top - (0, 0, 0.2), end, (radius * 0.6, radius * 0.2), bark, 3) for end in ends]
@@ -40,10 +53,35 @@ def _trunk(rng: Generator, fork: float, radius: float, spread: float, boughs: in
 
 
 def tree(rng: Generator) -> Mesh:
-    fork, radius = rng.uniform(2, 3.8), rng.uniform(1.6, 4)
+    """A crown of several lobes, each on its own bough."""
+    fork = rng.uniform(2, 3.8)
+    radius = rng.uniform(1.6, 4)
     rise = radius * rng.uniform(0.9, 1.6)
-    crown = _crown(rng, (0, 0, fork + rise * 0.95), (radius, radius, rise), int(20 + 11 * radius), 1.2 + radius / 2)
-    return np.concatenate([crown, *_trunk(rng, fork, radius * rng.uniform(0.06, 0.1), radius, 3)])
+    lobes = rng.uniform(-0.55, 0.55, (6, 3)) * (radius, radius, rise)
+    count = int(26 + 13 * radius)
+    offsets = unit(rng.normal(size=(count, 3))) * (radius, radius, rise) * rng.uniform(0.25, 0.55, (count, 1))
+    spots = lobes[np.arange(count) % len(lobes)] + offsets
+    centres = spots + np.array([0, 0, fork + 0.85 * rise])
+    crown = _sprays(rng, centres, unit(spots + offsets), 1 + 0.42 * radius, vary(rng, GREENS * 3 + AUTUMN), "leaves")
+    return np.concatenate([crown, *_trunk(rng, fork, radius * rng.uniform(0.05, 0.1), radius, 4)])
+
+
+def palm(rng: Generator) -> Mesh:
+    height = rng.uniform(4, 12)
+    reach = rng.uniform(1.8, 3)
+    top = np.array([*rng.normal(0, 0.3, 2), height])
+    bark = Material(vary(rng, [(120, 104, 84)]), texture(rng, "bark"), Label.VEGETATION)
+    parts = [pipe([0 * top, top * (0.25, 0.25, 0.5), top], (0.26, 0.18, 0.17), bark, 6)]
+    leaf = Material(vary(rng, GREENS), texture(rng, "frond"), Label.VEGETATION)
+    shares = np.linspace(0, 1, 4)[:, None]
+    for angle, lift in rng.uniform((0, -0.3), (math.tau, 1.4), (28, 2)):
+        outward = np.array([math.cos(angle), math.sin(angle), 0])
+        rib = top + reach * (shares * outward * math.cos(0.7 * lift) + (lift * shares - 0.65 * shares**2) * (0, 0, 1))
+        across = 0.45 * cross(outward, np.array([0, 0, 1])) + (0, 0, 0.2)
+        uv = (SQUARE + np.arange(3)[:, None, None] * (0, 1)) / (1, 3)
+        corners = np.stack([rib[:-1] - across, rib[:-1] + across, rib[1:] + across, rib[1:] - across], 1)
+        parts.append(quads(corners, leaf, uv=uv))
+    return np.concatenate(parts)
 
 
 def thicket(rng: Generator) -> Mesh:
@@ -68,8 +106,10 @@ def bare_tree(rng: Generator) -> Mesh:
 def conifer(rng: Generator) -> Mesh:
     height, level = rng.uniform(5, 14), rng.random((50, 1)) ** 1.3
     outward = unit(rng.normal(size=(50, 3)) * (1, 1, 0))
-    centres = outward * (1 - level) * height * rng.uniform(0.08, 0.2) + (level * height + 1.2) * (0, 0, 1)
-    crown = _sprays(rng, centres, outward, 1 + height / 9, vary(rng, [(42, 66, 44)]), "leaves")
+    centres = outward * (1 - level) * height * rng.uniform(0.1, 0.28) + (level * height + 1.2) * (0, 0, 1)
+    crown = _sprays(
+        rng, centres, outward, 1 + height / 9, vary(rng, [(42, 66, 44), (52, 72, 58)]), pick(rng, ["leaves", "needles"])
+    )
     return np.concatenate([crown, *_trunk(rng, height * 0.8, 0.16, 0, 0)])
 
 

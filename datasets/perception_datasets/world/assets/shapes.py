@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from perception_datasets.world.assets.mesh import COLOUR, NORMAL, POSITION, REPEAT, SHEET, SOLID, UV, Material, Mesh
 
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+TWIST = 0.004
+"""Metres by which a face's fourth corner may leave the plane of the other three."""
 
 
 def cross(a: NDArray, b: NDArray) -> NDArray:
@@ -52,40 +54,88 @@ def box(base: ArrayLike, size: ArrayLike, material: Material) -> Mesh:
     return quads(_BOX * np.asarray(size) + np.asarray(base), material, SOLID)
 
 
-def _skin(rings: NDArray, material: Material) -> Mesh:
-    """A smoothly shaded surface through anticlockwise rings (rings, points, 3)."""
-    following = (np.arange(rings.shape[1]) + 1) % rings.shape[1]
-    edges = unit(rings[:, following] - rings)
-    steps = unit(np.diff(rings, axis=0))
-    upward = np.concatenate([steps[:1], steps[:-1] + steps[1:], steps[-1:]])
-    grid = np.concatenate([rings, unit(cross(edges + edges[:, following - 2], upward))], -1)
-    faces = np.stack([grid[:-1], grid[:-1, following], grid[1:, following], grid[1:]], 2).reshape(-1, 4, 6)
-    mesh = quads(faces[..., :3], material, SOLID)
-    mesh[..., NORMAL] = faces[..., 3:]
-    return mesh
+def _tangents(grid: NDArray) -> NDArray:
+    """The direction of the first axis at each point."""
+    steps = unit(grid[1:] - grid[:-1])
+    return np.concatenate([steps[:1], steps[:-1] + steps[1:], steps[-1:]])
 
 
-def loft(sections: Sequence[tuple[float, float, float, float, float]], material: Material) -> Mesh:
-    """A capped body through rising sections (z, half width, back y, front y, corner cut).
+def corners_of(grid: NDArray) -> NDArray:
+    """From values at the points of a grid (rows, columns, K) to values at the corners of its cells."""
+    return np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], 2)
 
-    Each is a rectangle with its corners cut at 45 degrees. Edges stay parallel, so faces stay flat.
-    Every band has eight faces: back, corner, right, corner, front, corner, left, corner.
+
+def surface(grid: NDArray, material: Material, closed: bool = False) -> Mesh:
+    """Smoothly shaded faces (rows - 1, columns - 1, 4, 16) through rising rows that run anticlockwise.
+
+    One texture covers them all. A `closed` row ends on the point where it starts.
     """
-    z, w, back, front, cut = np.array(sections).T
-    x = [cut - w, w - cut, w, w, w - cut, cut - w, -w, -w]
-    y = [back, back, back + cut, front - cut, front, front, front - cut, back + cut]
-    rings = np.array([x, y, [z] * 8]).T
-    cap = rings[-1, [[0, 1, 2, 7], [7, 2, 3, 6], [6, 3, 4, 5]]]
-    return np.concatenate([_skin(rings, material), quads(cap, material, SOLID)])
+    rows, columns, _ = grid.shape
+    along = _tangents(grid.swapaxes(0, 1)).swapaxes(0, 1)
+    if closed:
+        along[:, 0] = along[:, -1] = along[:, 0] + along[:, -1]
+    points = np.empty((rows, columns, 16), np.float32)
+    points[..., POSITION] = grid
+    points[..., NORMAL] = unit(cross(along, _tangents(grid)))
+    points[..., UV.start] = np.arange(columns) / (columns - 1)
+    points[..., UV.start + 1] = np.arange(rows)[:, None] / (rows - 1)
+    points[..., COLOUR.start :] = (*material.colour, *material[1:], SOLID)
+    return corners_of(points)
+
+
+def flattened(faces: Mesh) -> Mesh:
+    """A mesh of these faces, with each twisted one cut into two triangles."""
+    mesh = faces.reshape(-1, 4, 16)
+    edges = mesh[:, 1:, POSITION] - mesh[:, :1, POSITION]
+    twist = np.einsum("ni,ni->n", unit(cross(edges[:, 0], edges[:, 1])), edges[:, 2])
+    twisted = np.abs(twist) > TWIST
+    return np.concatenate([mesh[~twisted], mesh[twisted][:, [0, 1, 2, 2]], mesh[twisted][:, [0, 2, 3, 3]]])
+
+
+def paired(mesh: Mesh) -> Mesh:
+    """A mesh and its mirror image across x = 0."""
+    image = mesh[:, [1, 0, 3, 2]]
+    image[..., [POSITION.start, NORMAL.start]] *= -1
+    return np.concatenate([mesh, image])
+
+
+def _circle(sides: int) -> NDArray:
+    angles = np.arange(sides + 1) * math.tau / sides
+    return np.stack([np.sin(angles), -np.cos(angles)], 1)
+
+
+def column(sections: ArrayLike, material: Material, sides: int = 8, x: float = 0) -> Mesh:
+    """A body through rising ellipses (z, middle y, half width, half depth). Its texture's middle faces +y."""
+    z, y, half_width, half_depth = np.array(sections, float).T[..., None]
+    across, along = _circle(sides).T
+    grid = np.stack(np.broadcast_arrays(x + half_width * across, y + half_depth * along, z), -1)
+    return flattened(surface(grid, material, closed=True))
+
+
+def lathe(profile: ArrayLike, material: Material, sides: int = 8) -> Mesh:
+    """A round body through rising circles (z, radius)."""
+    return column(np.array(profile)[:, [0, 0, 1, 1]] * (1, 0, 1, 1), material, sides)
+
+
+def pipe(points: ArrayLike, radii: ArrayLike, material: Material, sides: int = 5) -> Mesh:
+    """A round tube through `points`, open at both ends."""
+    path = np.array(points, float)
+    axes = unit(_tangents(path))
+    bend = cross(axes[0], axes[-1])
+    # Rings that share the normal of the bend do not twist. A straight tube takes a direction that none follows.
+    reference = bend if bend @ bend > 1e-4 else np.array([0.31, 0.83, 0.47])
+    across = unit(cross(axes, reference))
+    rings = _circle(sides) @ np.stack([across, cross(axes, across)], 1)
+    return flattened(surface(path[:, None] + np.reshape(radii, (-1, 1, 1)) * rings, material, closed=True))
 
 
 def tube(start: ArrayLike, end: ArrayLike, radii: tuple[float, float], material: Material, sides: int = 5) -> Mesh:
-    ends = np.array([start, end], float)
-    axis = unit(ends[1] - ends[0])
-    across = unit(cross(axis, np.array([0.31, 0.83, 0.47])))  # Any direction that no tube follows.
-    angles = np.arange(sides)[:, None] * math.tau / sides
-    circle = np.cos(angles) * across + np.sin(angles) * cross(axis, across)
-    return _skin(ends[:, None] + np.array(radii)[:, None, None] * circle, material)
+    return pipe(np.array([start, end]), radii, material, sides)
+
+
+def side_panel(x: float, y: float, z: float, length: float, height: float, material: Material) -> Mesh:
+    """An upright rectangle that faces +x, standing on its lower edge's middle."""
+    return quads([(x, y + (u - 0.5) * length, z + v * height) for u, v in SQUARE], material)
 
 
 def placed(mesh: Mesh, position: ArrayLike = (0, 0, 0), heading: float = 0, scale: float = 1) -> Mesh:

@@ -27,20 +27,28 @@ def _address(u: NDArray, v: NDArray, bits: NDArray | int) -> NDArray[np.int32]:
     return row << bits | column
 
 
+def _pyramid(texels: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """(N, K): a texture (K, SIDE, SIDE), then each halving of it."""
+    levels: list[NDArray] = [texels]
+    for _ in range(_BITS):
+        rows = levels[-1][:, ::2] + levels[-1][:, 1::2]
+        levels.append((rows[..., ::2] + rows[..., 1::2]) / 4)
+    return (np.concatenate([level.reshape(len(texels), -1) for level in levels], 1) + 0.5).astype(np.uint8).T
+
+
 class Atlas:
     def __init__(self) -> None:
         pyramids = []
+        masks = []
         for name, (painter, count) in PAINTERS.items():
             for variant in range(count):
                 canvas = Canvas(np.random.default_rng([variant, *name.encode()]))
                 painter(canvas, canvas.rng)
-                levels: list[NDArray] = [canvas.texels()]
-                while len(last := levels[-1]) > 1:
-                    levels.append((last[::2, ::2] + last[1::2, ::2] + last[::2, 1::2] + last[1::2, 1::2]) / 4)
-                pyramids.append(np.concatenate([x.reshape(-1, 7) for x in levels]).round().astype(np.uint8))
-        texels = np.array(pyramids)
-        self._texels = texels[..., :6].reshape(-1, 6).copy()
-        self._opaque = texels[:, : SIDE**2, 6] > 127
+                texels = canvas.texels()
+                pyramids.append(_pyramid(texels[:6]))
+                masks.append(texels[6].ravel() > 127)
+        self._texels = np.ascontiguousarray(np.concatenate(pyramids))
+        self._opaque = np.array(masks)
         self._whole = np.asarray(self._opaque.all(1))
 
     def has_holes(self, textures: NDArray) -> bool:
