@@ -12,18 +12,23 @@ from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
 from perception_datasets.camera import Camera
-from perception_datasets.classes import class_set
+from perception_datasets.classes import IGNORE, class_set
 from perception_datasets.errors import InputError
 from perception_datasets.io.atomic import PARTIAL_FILES
-from perception_datasets.spec import World
+from perception_datasets.spec import RandomCamera, World
 from perception_datasets.world import LOOKS, cache, open_world
 from perception_datasets.world.assets import people, vehicles
 from perception_datasets.world.assets.mesh import POSITION, Label, Material
 from perception_datasets.world.assets.shapes import SQUARE, assemble, box, panel, quads
 from perception_datasets.world.assets.textures import texture
+from perception_datasets.world.plan import plan_world
+from perception_datasets.world.rendering.artefacts import EGO_VEHICLE, Artefacts, Bonnet
 from perception_datasets.world.rendering.looks import Weather
 from perception_datasets.world.rendering.raycast import Rays, cast
-from perception_datasets.world.rendering.renderer import Renderer
+from perception_datasets.world.rendering.renderer import Renderer, Rendering
+from perception_datasets.world.rendering.solid import close_gaps
+from perception_datasets.world.scene.cameras import draw_camera
+from perception_datasets.world.scene.relief import Relief
 from perception_datasets.world.scene.street import LEVEL, Street, build_street
 
 SEVEN, SIZE = class_set("7"), (96, 32)
@@ -32,10 +37,16 @@ GROUND = quads(np.pad((SQUARE - 0.5) * 3000, ((0, 0), (0, 1))), ROAD)
 CAMERA = Camera(100, 90, 40.3, 20.2, 96, 64)
 
 
+def level_pose(height=1.5):
+    pose = np.eye(4)
+    pose[:3, :3] = LEVEL
+    pose[2, 3] = height
+    return pose
+
+
 def look_at(parts, camera=CAMERA, height=1.5, **changes):
     """The view of a level camera above the origin."""
-    pose = np.eye(4)
-    pose[:3, :3], pose[2, 3] = LEVEL, height
+    pose = level_pose(height)
     weather = replace(Weather.draw(np.random.default_rng(0), ["clear"]), **changes)
     return Renderer(Street(assemble(parts), [], pose[None]), weather).view(camera, pose)
 
@@ -91,6 +102,72 @@ def test_what_shows_through_a_fence_keeps_its_own_label_and_depth():
     view = look_at([panel(0, 2, 0, 3, 3, bars), panel(0, 9, -9, 30, 30, ROAD._replace(label=Label.WALL))])
     assert set(np.unique(view.labels)) == {Label.WALL, Label.FENCE}
     np.testing.assert_allclose(view.depth, np.where(view.labels == Label.FENCE, 2, 9), rtol=1e-5)
+
+
+def test_a_fence_is_labelled_solid_but_not_over_what_stands_in_front():
+    bars = ROAD._replace(label=Label.FENCE, texture=texture(np.random.default_rng(0), "fence"))
+    parts = [panel(0, 2, 0, 3, 3, bars), panel(0, 1, 0, 0.02, 3, ROAD._replace(label=Label.POLE))]
+    view = close_gaps(look_at(parts), assemble(parts), CAMERA, level_pose())
+    pole = np.isin(np.indices((64, 96))[1], (40, 41))
+    np.testing.assert_array_equal(view.labels, np.where(pole, Label.POLE, Label.FENCE))
+    np.testing.assert_allclose(view.depth, np.where(pole, 1, 2), rtol=1e-5)
+
+
+def test_small_gaps_in_foliage_are_closed_at_its_depth():
+    labels = np.full((256, 448), Label.VEGETATION, np.uint8)
+    depth = np.full((256, 448), 20, np.float32)
+    for columns, label, metres in ((np.s_[50:55], Label.SKY, np.inf), (np.s_[99:101], Label.CAR, 8)):
+        labels[:, columns] = label
+        depth[:, columns] = metres
+    labels[:, 200:220] = Label.SKY
+    depth[:, 200:220] = np.inf
+    view = close_gaps(Rendering(None, labels, depth), GROUND, CAMERA, level_pose())
+    assert (view.labels[:, 50:55] == Label.VEGETATION).all()
+    np.testing.assert_allclose(view.depth[:, 50:55], 20)
+    np.testing.assert_array_equal(view.labels[:, 55:], labels[:, 55:])
+    np.testing.assert_array_equal(view.depth[:, 55:], depth[:, 55:])
+
+
+def test_ground_on_a_hill_lies_at_the_height_of_the_relief_and_keeps_its_paint():
+    relief = Relief(np.array([8.0, 15, 40]), np.array([0, 0.3, 2]))
+    paint = quads([(-1, 2, 0), (2, 3, 0), (2, 60, 0), (-1, 50, 0)], ROAD._replace(label=Label.SIDEWALK, layer=5))
+    view = look_at([relief.bend(assemble([GROUND, paint]))])
+    ground = view.depth < 100
+    x, down, y = (CAMERA.rays()[ground] * view.depth[ground, None]).T
+    assert y.max() > 30
+    np.testing.assert_allclose(1.5 - down, relief.height(y), atol=2e-3)
+    np.testing.assert_array_equal(view.labels[ground] == Label.SIDEWALK, (x > -1) & (x < 2))
+
+
+def test_a_mirrored_street_gives_the_mirrored_view():
+    camera = Camera.from_fov(80, (96, 64))
+    street = build_street(np.random.default_rng(1), 1, 1.5, tilt=0, queues=0)
+    weather = Weather.draw(np.random.default_rng(0), ["fog"])
+    plain, mirrored = (Renderer(each, weather).view(camera, each.poses[0]) for each in (street, street.mirrored()))
+    assert (plain.labels == mirrored.labels[:, ::-1]).mean() > 0.99
+
+
+def test_headlights_light_the_near_road_more_than_the_far():
+    radiance = look_at([GROUND], night=True, sun=np.zeros((3, 1), np.float32), headlights=30).radiance
+    assert radiance[45, 35:45].mean() > 3 * radiance[23, 35:45].mean()
+
+
+def test_a_bonnet_is_ignored_and_has_no_depth():
+    view = look_at([GROUND])
+    covered = Artefacts(CAMERA, Bonnet(0.24, 0, 0, (0, 0, 0), 0)).before_sensor(view, gain=1)
+    assert (covered.labels[49:] == EGO_VEHICLE).all() and not covered.depth[49:].any()
+    assert covered.radiance[50:].max() == 0
+    np.testing.assert_array_equal(covered.depth[:49], view.depth[:49])
+    assert class_set("19").table("cityscapes")[EGO_VEHICLE] == IGNORE
+
+
+def test_artefacts_change_the_picture_and_no_label_above_the_bonnet():
+    plain, flawed = (plan_world(World(frames=6, artefacts=share), SIZE, False) for share in (0, 1))
+    for number in range(6):
+        before, after = (plan.render(number)[0][0] for plan in (plain, flawed))
+        assert (before.image != after.image).any()
+        np.testing.assert_array_equal(before.labels[:22], after.labels[:22])
+        np.testing.assert_array_equal(after.depth == 0, after.labels == EGO_VEHICLE)
 
 
 def test_a_shadow_falls_away_from_the_sun():
@@ -149,7 +226,7 @@ def test_neighbours_are_the_previous_and_the_next_frame(drives):
 def test_stills_show_every_class_and_only_the_sky_is_infinitely_far(tmp_path):
     reader = open_world(World(frames=12), SIZE, False, SEVEN, tmp_path)
     labels, depth = (np.array([read(i) for i in range(12)]) for read in (reader.labels, reader.depth))
-    assert set(np.unique(labels)) == set(range(7)) and depth.min() > 0.3
+    assert set(np.unique(labels)) - {IGNORE} == set(range(7)) and depth.min() > 0.3
     np.testing.assert_array_equal(np.isinf(depth), labels == SEVEN.table("cityscapes")[Label.SKY])
     assert "neighbours" not in reader.offers
     with pytest.raises(InputError, match="video"):
@@ -170,6 +247,34 @@ def test_a_camera_that_looks_down_sees_the_road_nearer(tmp_path):
     camera, tilt = reader.camera(0), np.radians(15)
     descent = (47 - camera.cy) / camera.fy * np.cos(tilt) + np.sin(tilt)
     assert np.median([reader.depth(i)[-1, 32] for i in range(4)]) == pytest.approx(1.65 / descent, rel=0.04)
+
+
+def test_the_road_agrees_with_the_stored_height_and_tilt_of_each_random_camera(tmp_path):
+    reader = open_world(World(frames=8, random_camera=RandomCamera((20, 40))), (48, 64), False, SEVEN, tmp_path)
+    assert len({reader.camera(i).fx for i in range(8)}) == 8
+    for index in range(8):
+        camera = reader.camera(index)
+        depth = reader.depth(index)
+        road = (reader.frame(index).read("labels") == Label.ROAD) & (depth < 5)  # Nearer than any hill.
+        points = camera.rays()[road] * depth[road, None]
+        plane = np.linalg.lstsq(points, np.ones(len(points)), rcond=None)[0]
+        height = 1 / np.linalg.norm(plane)
+        assert height == pytest.approx(camera.mount_height, rel=0.005)
+        assert np.degrees(np.arcsin(plane[2] * height)) == pytest.approx(camera.tilt, abs=0.05)
+
+
+@pytest.mark.parametrize("size", [(608, 192), (256, 448)])
+def test_random_cameras_keep_to_their_ranges_and_see_the_horizon(size):
+    rng = np.random.default_rng(0)
+    cameras = [draw_camera(rng, RandomCamera((200, 700)), size) for _ in range(300)]
+    for camera in cameras:
+        assert 200 <= camera.fx == camera.fy <= 700 and 0.5 <= camera.mount_height <= 3 and -8 <= camera.tilt <= 18
+        assert 0.1 < (camera.cy - camera.fy * np.tan(np.radians(camera.tilt))) / size[1] < 0.75
+    assert np.mean([1.1 < camera.mount_height < 2 for camera in cameras]) > 0.65
+
+
+def test_night_rain_and_snow_come_only_when_named():
+    assert plan_world(World(), SIZE, False).looks == ("clear", "overcast", "sunset", "dusk", "fog")
 
 
 def test_looks_change_the_light_and_not_the_street(tmp_path):
@@ -241,7 +346,12 @@ def test_a_reader_survives_pickling_and_forking(drives):
     [
         (World(frames=0), "frames"),
         (World(seed=-1), "seed"),
-        (World(looks=["rain"]), "clear, overcast"),
+        (World(looks=["hail"]), "clear, overcast"),
+        (World(artefacts=2), "artefacts"),
+        (World(random_camera=RandomCamera((90, 60))), "random_camera.focal"),
+        (World(random_camera=RandomCamera((60, 90), mount_height=(0, 2))), "random_camera.mount_height"),
+        (World(random_camera=RandomCamera((60, 90), off_centre=1)), "off_centre"),
+        (World(random_camera=RandomCamera((60, 90)), camera=CAMERA), "only one"),
         (World(fov=180), "fov"),
         (World(mount_height=165), "mount_height"),
         (World(mount_height=float("nan")), "mount_height"),

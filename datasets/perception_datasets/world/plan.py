@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from perception_datasets import Camera, InputError, Sample, Size, World
 from perception_datasets.spec import RandomCamera
 from perception_datasets.world.rendering.artefacts import Artefacts
-from perception_datasets.world.rendering.looks import LOOKS, Weather
+from perception_datasets.world.rendering.looks import LOOKS, USUAL_LOOKS, Weather
 from perception_datasets.world.rendering.renderer import Renderer
+from perception_datasets.world.rendering.solid import close_gaps
 from perception_datasets.world.scene.cameras import check_ranges, draw_camera, mounted_at
 from perception_datasets.world.scene.street import build_street
 
@@ -45,9 +46,10 @@ class RenderPlan:
         assert camera.mount_height is not None and camera.tilt is not None
         street = build_street(layout, self.lengths[number], camera.mount_height, camera.tilt, self.queues)
         weather = Weather.draw(light, self.looks)
-        artefacts = Artefacts.draw(flaws, camera) if flaws.random() < self.artefacts else Artefacts(camera)
+        flawed = flaws.random() < self.artefacts
+        artefacts = Artefacts.draw(flaws, camera, weather.exposure) if flawed else Artefacts(camera)
         renderer = Renderer(street, weather)
-        views = [renderer.view(camera, pose) for pose in street.poses]
+        views = [close_gaps(renderer.view(camera, pose), street.mesh, camera, pose) for pose in street.poses]
         gain = weather.meter(views[len(views) // 2].radiance)
         frames: list[tuple[Sample, NDArray]] = []
         for view, pose in zip(views, street.poses, strict=True):
@@ -79,7 +81,7 @@ def plan_world(world: World, size: Size, video: bool) -> RenderPlan:
     ranges = check_ranges(world.random_camera) if world.random_camera else None
     if unknown := [name for name in world.looks if name not in LOOKS]:
         raise InputError(f"world.looks has {unknown}, but the looks are {', '.join(LOOKS)}.")
-    looks = tuple(name for name in LOOKS if name in world.looks or not world.looks)
+    looks = tuple(name for name in LOOKS if name in (world.looks or USUAL_LOOKS))
     return RenderPlan(
         world.frames, world.seed, looks, camera, ranges, float(world.queues), float(world.artefacts), video
     )

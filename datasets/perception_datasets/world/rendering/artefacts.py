@@ -10,11 +10,14 @@ from PIL import Image, ImageFilter
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from perception_datasets import Camera
+from perception_datasets.world.assets.mesh import Label
 from perception_datasets.world.rendering.looks import mottle
-from perception_datasets.world.rendering.renderer import Floats, Rendering
+from perception_datasets.world.rendering.renderer import Rendering
+from perception_datasets.world.rendering.shading import Floats
 
 EGO_VEHICLE = 1
 """The Cityscapes id of the vehicle that carries the camera, which no class covers."""
+VEHICLES = (Label.CAR, Label.TRUCK, Label.BUS)
 PAINTS = [(0.02, 0.02, 0.025), (0.02, 0.02, 0.025), (0.2, 0.21, 0.23), (0.7, 0.7, 0.7), (0.3, 0.02, 0.02)]
 PAINTS += [(0.02, 0.05, 0.2)]
 
@@ -70,13 +73,15 @@ class Artefacts:
     """Of JPEG compression."""
 
     @classmethod
-    def draw(cls, rng: Generator, camera: Camera) -> "Artefacts":
+    def draw(cls, rng: Generator, camera: Camera, exposure: float) -> "Artefacts":
+        """Stray light grows with `exposure`, the picture's mean brightness, so that it never drowns a dark one."""
+
         def sometimes(probability: float, low: float, high: float, otherwise: float = 0) -> float:
             return rng.uniform(low, high) if rng.random() < probability else otherwise
 
-        haze = sometimes(0.35, 0.005, 0.06)
-        glare = sometimes(0.2, 0.1, 0.6)
-        reflections = sometimes(0.25, 0.01, 0.06)
+        haze = sometimes(0.35, 0.03, 0.3) * exposure**2
+        glare = sometimes(0.2, 0.5, 3) * exposure**2
+        reflections = sometimes(0.25, 0.08, 0.4) * exposure**2
         return cls(
             camera,
             bonnet=Bonnet.draw(rng) if rng.random() < 0.45 else None,
@@ -118,13 +123,13 @@ class Artefacts:
         """Motion blur: things stream away from the middle, the nearer the faster. Vehicles keep pace."""
         rows, columns = view.depth.shape
         row, column = np.indices((rows, columns), np.float32)
-        growth = np.where(np.isin(view.labels, (26, 27, 28)), 0.3, 1) * self.travel / np.maximum(view.depth, 3)
+        growth = np.where(np.isin(view.labels, VEHICLES), 0.3, 1) * self.travel / np.maximum(view.depth, 3)
         total = np.zeros_like(view.radiance)
         for moment in (-0.4, -0.13, 0.13, 0.4):
             v = (row + (row - self.camera.cy) * growth * moment + 0.5).clip(0, rows - 1).astype(int)
             u = (column + (column - self.camera.cx) * growth * moment + 0.5).clip(0, columns - 1).astype(int)
             total += view.radiance[v, u]
-        return total / 4
+        return total / np.float32(4)
 
 
 def _grid(camera: Camera) -> tuple[Floats, Floats]:

@@ -6,37 +6,73 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
+from perception_datasets.world.assets import furniture
 from perception_datasets.world.assets.mesh import POSITION, Material, Mesh
 from perception_datasets.world.assets.shapes import SQUARE, placed, quads
 
 Maker = Callable[[Generator], Mesh]
-START, END = -12.0, 150.0
+Span = tuple[float, float]
+START = -12.0
+END = 150.0
+SHADED = 75.0
+"""Metres along the road beyond which nothing darkens the ground."""
+CLEARANCE = 2.4
+"""Metres kept free ahead of the camera."""
 KERB = 0.12
 VARIANTS = 70
 """Of each kind of plant and pole; road users have twice as many."""
 
 
+class Model(NamedTuple):
+    mesh: Mesh
+    outline: NDArray
+    """The rectangle of ground that it covers, (4, 2)."""
+    width: float
+    length: float
+
+
+class Footprint(NamedTuple):
+    outline: NDArray
+    """(4, 2), in the world."""
+    shade: float
+    """The share of light that it keeps from the ground."""
+
+
+class Lamp(NamedTuple):
+    position: NDArray
+    kind: Literal["street", "head", "tail"]
+
+
 @cache
-def model(maker: Maker, variant: int) -> tuple[Mesh, NDArray]:
-    """Building a car costs far more than placing one, so variants are kept, each with its outline."""
+def model(maker: Maker, variant: int) -> Model:
+    """Building a car costs far more than placing one, so variants are kept."""
     mesh = maker(np.random.default_rng([variant, *maker.__name__.encode()]))
     plan = mesh[..., POSITION].reshape(-1, 3)[:, :2]
-    return mesh, plan.min(0) + SQUARE * np.ptp(plan, axis=0)
+    width, length = np.ptp(plan, axis=0).tolist()
+    return Model(mesh, plan.min(0) + SQUARE * (width, length), width, length)
 
 
 class Site:
     def __init__(self, rng: Generator, curvature: float, travel: float) -> None:
-        self.rng, self.curvature, self.travel = rng, curvature, travel
+        self.rng = rng
+        self.curvature = curvature
+        self.travel = travel
+        self.level = 0.0
+        """The height of the ground that is being built on."""
         self.parts: list[Mesh] = []
-        self.footprints: list[tuple[NDArray, float]] = []
-        """Outlines (4, 2) of things that keep light from the ground beneath them, and how much."""
+        self.footprints: list[Footprint] = []
+        """Of road users, which are dark beneath."""
+        self.canopies: list[Footprint] = []
+        """Of trees and buildings, which hide part of the sky from what is near them."""
+        self.lamps: list[Lamp] = []
         self._taken: list[tuple[float, float, float, float]] = []
-        self.claim(travel / 2, 0, travel + 9, 2.4)
+        self.claim(travel / 2, 0, travel + 2 * CLEARANCE, 2.4)
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -49,10 +85,12 @@ class Site:
 
     def point(self, s: ArrayLike, t: ArrayLike, z: ArrayLike = 0) -> NDArray[np.float64]:
         """World coordinates (..., 3). The road is an arc, to the left if its curvature is positive."""
-        angle, radius = np.multiply(s, self.curvature), np.add(t, 1 / self.curvature)
+        angle = np.multiply(s, self.curvature)
+        radius = np.add(t, 1 / self.curvature)
         points = np.empty((*np.broadcast(s, t, z).shape, 3))
         points[..., 0] = radius * np.cos(angle) - 1 / self.curvature
-        points[..., 1], points[..., 2] = radius * np.sin(angle), z
+        points[..., 1] = radius * np.sin(angle)
+        points[..., 2] = np.add(z, self.level)
         return points
 
     def claim(self, s: float, t: float, length: float, width: float) -> bool:
@@ -65,20 +103,51 @@ class Site:
     def add(self, mesh: Mesh, s: float, t: float, turn: float = 0, z: float = 0, scale: float = 1) -> None:
         self.parts.append(placed(mesh, self.point(s, t, z), s * self.curvature + turn, scale))
 
+    def located(self, points: ArrayLike, s: float, t: float, turn: float = 0) -> NDArray[np.float64]:
+        """Where points (..., 3) of a thing lie in the world, once it is added at (s, t)."""
+        cos = math.cos(s * self.curvature + turn)
+        sin = math.sin(s * self.curvature + turn)
+        return np.asarray(points) @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) + self.point(s, t)
+
+    def footprint(self, outline: NDArray, s: float, t: float, turn: float, shade: float) -> Footprint:
+        return Footprint(self.located(outline @ np.eye(2, 3), s, t, turn)[:, :2], shade)
+
     def put(
         self, maker: Maker, s: float, t: float, turn: float = 0, z: float = 0, scale: float = 1, variant: int = -1
-    ) -> None:
-        variant = int(self.rng.integers(VARIANTS)) if variant < 0 else variant
-        self.add(model(maker, variant)[0], s, t, turn, z, scale)
+    ) -> Model:
+        thing = model(maker, int(self.rng.integers(VARIANTS)) if variant < 0 else variant)
+        self.add(thing.mesh, s, t, turn, z, scale)
+        return thing
 
-    def stand(self, maker: Maker, s: float, t: float, turn: float = 0, z: float = 0, shade: float = 0.9) -> None:
-        """Put a road user where there is room for it, with its contact shadow."""
-        mesh, outline = model(maker, int(self.rng.integers(2 * VARIANTS)))
-        (width, length), cos, sin = outline[2] - outline[0], abs(math.cos(turn)), abs(math.sin(turn))
-        if self.claim(s, t, length * cos + width * sin, width * cos + length * sin):
-            self.add(mesh, s, t, turn, z)
-            cos, sin = math.cos(s * self.curvature + turn), math.sin(s * self.curvature + turn)
-            self.footprints.append((outline @ np.array([[cos, sin], [-sin, cos]]) + self.point(s, t)[:2], shade))
+    def street_lamp(self, s: float, t: float, turn: float, variant: int) -> None:
+        points = self.put(furniture.street_lamp, s, t, turn, variant=variant).mesh[..., POSITION].reshape(-1, 3)
+        head = points[np.argmax(points[:, 2] - points[:, 0])] + (0.2, 0, -0.25)
+        self.lamps.append(Lamp(self.located(head, s, t, turn), "street"))
+
+    def road_user(self, maker: Maker) -> Model:
+        return model(maker, int(self.rng.integers(2 * VARIANTS)))
+
+    def stand(self, user: Maker | Model, s: float, t: float, turn: float = 0, z: float = 0) -> bool:
+        """Put a road user, with its contact shadow, if there is room for it."""
+        user = user if isinstance(user, Model) else self.road_user(user)
+        cos = abs(math.cos(turn))
+        sin = abs(math.sin(turn))
+        if not self.claim(s, t, user.length * cos + user.width * sin, user.width * cos + user.length * sin):
+            return False
+        self.add(user.mesh, s, t, turn, z)
+        if s < SHADED:
+            wide = user.width > 1.4
+            self.footprints.append(self.footprint(user.outline * (0.9, 0.97), s, t, turn, 0.97 if wide else 0.4))
+        return True
+
+    def drive(self, user: Maker | Model, s: float, t: float, turn: float = 0) -> None:
+        """The same for a vehicle whose lamps are on after dark."""
+        user = user if isinstance(user, Model) else self.road_user(user)
+        if self.stand(user, s, t, turn):
+            x = max(user.width / 2 - 0.42, 0)
+            y = user.length / 2
+            lamps = self.located([(-x, y, 0.68), (x, y, 0.68), (-x, -y, 0.88), (x, -y, 0.88)], s, t, turn)
+            self.lamps += [Lamp(position, "head" if i < 2 else "tail") for i, position in enumerate(lamps)]
 
     def strip(
         self,
@@ -99,5 +168,6 @@ class Site:
     ) -> None:
         """Marks on the road, centred on each (s, t)."""
         x, y = (SQUARE - 0.5).T
-        along, across = np.reshape(s, (-1, 1)) + y * length + x * skew, np.reshape(t, (-1, 1)) + x * width
+        along = np.reshape(s, (-1, 1)) + y * length + x * skew
+        across = np.reshape(t, (-1, 1)) + x * width
         self.parts.append(quads(self.point(along, across), material))
