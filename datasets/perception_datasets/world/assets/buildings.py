@@ -35,7 +35,8 @@ def _roof(rng: Generator, width: float, depth: float, z: float, wall: Material) 
     ridge, span = (depth / 2, width / 2) if gable_to_street else (width / 2, depth / 2)
     rise = min(span * rng.uniform(0.5, 1.05), 5)
     hip = pick(rng, [0, 0, 0.5]) * min(ridge, span)
-    eave, gutter = ridge + 0.3, -span - 0.4
+    eave = ridge + 0.3
+    gutter = -span - 0.4
     slope = np.array([(-eave, gutter, -0.1), (eave, gutter, -0.1), (eave - hip, 0, rise), (hip - eave, 0, rise)])
     end = np.array([(ridge, -span, 0), (ridge, span, 0), (ridge - hip, 0, rise), (ridge - hip, 0, rise)])
     parts = []
@@ -132,7 +133,8 @@ def _dwelling(rng: Generator, width: float, floors: int, shops: bool) -> Mesh:
         walls[1::2] = box((0, depth / 2, base), (width, depth, top - base), wall)[1:4:2]
     parts += [walls, box((0, depth / 2, top - 0.1), (width + 0.4, depth + 0.4, 0.3), trim)]
 
-    relief, x = rng.random(), rng.uniform(-0.25, 0.25) * width
+    relief = rng.random()
+    x = rng.uniform(-0.25, 0.25) * width
     if relief < 0.25 and floors > 1:
         parts += _balconies(rng, x, [base + i * storey for i in range(not shops, floors)], trim)
     elif relief < 0.5:

@@ -9,6 +9,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from perception_datasets.world.assets.mesh import T
+
 SIDE = 128
 
 
@@ -48,13 +50,19 @@ def noise(rng: Generator, slope: float, side: int = SIDE) -> NDArray[np.float32]
 
 
 class Canvas:
-    def __init__(self, rng: Generator) -> None:
+    def __init__(self, rng: Generator, variant: int = 0) -> None:
         self.rng = rng
+        self.variant = variant
+        self.reflection = np.zeros((SIDE, SIDE), np.float32)
         self.gain = np.ones((SIDE, SIDE), np.float32)
         self.inks = [paint()]
         self.image = Image.new("I", (SIDE, SIDE))
         self.draw = ImageDraw.Draw(self.image)
         self.draw.fontmode = "1"
+
+    def in_turn(self, options: Sequence[T]) -> T:
+        """Successive variants take successive options, so that none is left out by chance."""
+        return options[self.variant % len(options)]
 
     def _index(self, ink: Ink) -> int:
         self.inks.append(ink)
@@ -105,9 +113,14 @@ class Canvas:
         """The upright stains that rain leaves."""
         self.gain *= np.exp(amount * noise(self.rng, 0.9)[np.arange(SIDE) // 16])
 
+    def reflect(self, level: float) -> None:
+        """Ragged patches of light on whatever is glossy, like the trees and houses that paint and glass mirror."""
+        self.reflection += level * (0.4 + 1.5 * noise(self.rng, 1.6)).clip(0, 1)
+
     def texels(self) -> NDArray[np.float32]:
         """(7, SIDE, SIDE) from 0 to 255, bottom row first: colour, then the other fields of `Ink`."""
         inks = np.array([(*ink.colour, *ink[1:]) for ink in self.inks]) * (1, 1, 1, 127.5, 255, 255, 255)
         texels = inks.T.astype(np.float32).take(np.asarray(self.image)[::-1], 1)
+        texels[:3] += self.reflection * texels[4] / 255
         texels[:4] *= self.gain
         return texels.clip(0, 255)

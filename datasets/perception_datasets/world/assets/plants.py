@@ -86,7 +86,7 @@ def palm(rng: Generator) -> Mesh:
 
 def thicket(rng: Generator) -> Mesh:
     """A tree in leaf down to the ground, as at the edge of a wood."""
-    radius, rise = rng.uniform(2.2, 3.5), rng.uniform(3, 7)
+    radius, rise = rng.uniform((2.2, 3), (3.5, 7))
     return _crown(rng, (0, 0, rise * 0.75), (radius, radius, rise), 42, 2.2 + rise / 4)
 
 
@@ -96,7 +96,7 @@ def copse(rng: Generator) -> Mesh:
 
 
 def bare_tree(rng: Generator) -> Mesh:
-    fork, radius = rng.uniform(2, 3.5), rng.uniform(2, 4)
+    fork, radius = rng.uniform((2, 2), (3.5, 4))
     outward = unit(rng.normal(size=(20, 3)))
     centres = (0, 0, fork + radius * 1.2) + outward * radius * rng.uniform(0.2, 0.8, (20, 1))
     crown = _sprays(rng, centres, outward, radius * 1.3, vary(rng, [(105, 92, 78)]), "twigs")
@@ -104,7 +104,8 @@ def bare_tree(rng: Generator) -> Mesh:
 
 
 def conifer(rng: Generator) -> Mesh:
-    height, level = rng.uniform(5, 14), rng.random((50, 1)) ** 1.3
+    height = rng.uniform(5, 14)
+    level = rng.random((50, 1)) ** 1.3
     outward = unit(rng.normal(size=(50, 3)) * (1, 1, 0))
     centres = outward * (1 - level) * height * rng.uniform(0.1, 0.28) + (level * height + 1.2) * (0, 0, 1)
     crown = _sprays(
@@ -121,16 +122,19 @@ def bush(rng: Generator) -> Mesh:
 def weeds(rng: Generator) -> Mesh:
     """Four metres of long grass, along y, to break up the straight edge of a verge."""
     colour = vary(rng, [(105, 125, 60), (135, 135, 80), (150, 135, 90)])
-    material, height = Material(colour, texture(rng, "blades"), Label.TERRAIN), rng.uniform(0.12, 0.45)
+    material = Material(colour, texture(rng, "blades"), Label.TERRAIN)
+    height = rng.uniform(0.12, 0.45)
     tufts = rng.uniform((-0.3, -2, 0.6), (0.3, 2, 1.3), (8, 3))
     mesh = np.concatenate([panel(x, y, 0, size, size * height, material) for x, y, size in tufts])
-    mesh[..., NORMAL], mesh[..., KIND] = (0, 0, 1), FOLIAGE
+    mesh[..., NORMAL] = (0, 0, 1)
+    mesh[..., KIND] = FOLIAGE
     return mesh
 
 
 def hedge(rng: Generator) -> Mesh:
     """Four metres of it, along y."""
-    height, colour = rng.uniform(0.8, 2.2), vary(rng, GREENS)
+    height = rng.uniform(0.8, 2.2)
+    colour = vary(rng, GREENS)
     core = box((0, 0, 0), (0.8, 4, height), Material(colour, texture(rng, "thicket"), Label.VEGETATION, 2))
     centres = rng.uniform((-0.35, -2, height - 0.4), (0.35, 2, height - 0.1), (18, 3))
     return np.concatenate([core, _sprays(rng, centres, unit(centres * (1, 0, 0.3)), 0.9, colour, "leaves")])

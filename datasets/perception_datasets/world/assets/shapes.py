@@ -26,14 +26,17 @@ def quads(corners: ArrayLike, material: Material, kind: int = SHEET, uv: ArrayLi
     """Faces from (..., 4, 3) corners. A triangle repeats its last corner."""
     points = np.reshape(corners, (-1, 4, 3))
     mesh = np.zeros((len(points), 4, 16), np.float32)
-    mesh[..., POSITION], mesh[..., UV] = points, uv
+    mesh[..., POSITION] = points
+    mesh[..., UV] = uv
     mesh[..., COLOUR.start :] = (*material.colour, *material[1:], kind)
     return mesh
 
 
 def panel(x: float, y: float, z: float, width: float, height: float, material: Material) -> Mesh:
     """An upright rectangle that faces -y, standing on its lower edge's middle."""
-    left, right, top = x - width / 2, x + width / 2, z + height
+    left = x - width / 2
+    right = x + width / 2
+    top = z + height
     return quads([(left, y, z), (right, y, z), (right, y, top), (left, y, top)], material)
 
 
@@ -140,7 +143,8 @@ def side_panel(x: float, y: float, z: float, length: float, height: float, mater
 
 def placed(mesh: Mesh, position: ArrayLike = (0, 0, 0), heading: float = 0, scale: float = 1) -> Mesh:
     """A copy, scaled, turned to the left by `heading` radians, then moved."""
-    cos, sin = math.cos(heading), math.sin(heading)
+    cos = math.cos(heading)
+    sin = math.sin(heading)
     turn = np.eye(16, dtype=np.float32)
     turn[NORMAL, NORMAL] = (cos, sin, 0), (-sin, cos, 0), (0, 0, 1)
     turn[POSITION, POSITION] = turn[NORMAL, NORMAL] * scale

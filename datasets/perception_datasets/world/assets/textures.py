@@ -42,7 +42,7 @@ class Atlas:
         masks = []
         for name, (painter, count) in PAINTERS.items():
             for variant in range(count):
-                canvas = Canvas(np.random.default_rng([variant, *name.encode()]))
+                canvas = Canvas(np.random.default_rng([variant, *name.encode()]), variant)
                 painter(canvas, canvas.rng)
                 texels = canvas.texels()
                 pyramids.append(_pyramid(texels[:6]))

@@ -18,7 +18,7 @@ from perception_datasets.world.assets.canvas import Canvas, Ink, grey, paint
 from perception_datasets.world.assets.mesh import pick
 
 PAINT = paint(1, 0.8)
-SEAM = paint(0.35)
+SEAM = paint(0.62, 0.5)
 AMBER = Ink((215, 135, 45), gloss=0.5)
 
 
@@ -34,7 +34,8 @@ def tail_lamp(rng: Generator) -> Ink:
 def soil(c: Canvas, rng: Generator) -> None:
     """Road dirt low down, and the uneven reflections of the street above it."""
     c.shade((0, 0.3, 0.7, 1), (rng.uniform(0.6, 0.85), 0.92, 1, 1.03))
-    c.weather(rng.uniform(0.03, 0.07), 1.7)
+    c.weather(rng.uniform(0.02, 0.05), 1.7)
+    c.reflect(rng.uniform(4, 24))
 
 
 def grille(c: Canvas, rng: Generator, width: float, low: float, high: float) -> None:
@@ -150,7 +151,7 @@ def windscreen(c: Canvas, rng: Generator) -> None:
     c.fill(PAINT)
     glass(c, rng, 0, rng.uniform(0.02, 0.14), 1, 0.97)
     c.line([(0.5, 0.14), (0.78, 0.2)], 2, grey(10))
-    c.weather(0.12, 1.9)
+    c.reflect(c.in_turn([10, 30, 65]))
 
 
 @variants(8)
@@ -160,7 +161,7 @@ def rear_window(c: Canvas, rng: Generator) -> None:
     glass(c, rng, 0.02, low, 0.98, 0.92)
     c.line([(0.5, low + 0.04), (0.72, low + 0.08)], 2, grey(10))
     c.rectangle(0.4, 0.92, 0.6, 0.96, tail_lamp(rng))
-    c.weather(0.1, 1.9)
+    c.reflect(c.in_turn([8, 20, 45]))
 
 
 @variants(8)
@@ -170,7 +171,7 @@ def side_windows(c: Canvas, rng: Generator) -> None:
     c.rectangle(back, 0.06, 1, 0.96, pick(rng, [BLACK, BLACK, CHROME, PAINT]))
     for left, right in ((back, 0.24), (0.25, 0.54), (0.56, 1)):
         glass(c, rng, left, 0.1, right, 0.93)
-    c.weather(0.1, 1.9)
+    c.reflect(c.in_turn([8, 20, 45]))
 
 
 @variants(6)
@@ -185,7 +186,8 @@ def van_side(c: Canvas, rng: Generator) -> None:
     if rng.random() < 0.6:
         c.text(0.35, 0.5, 0.16, 6, any_colour(rng, 0, 170))
         c.text(0.35, 0.28, 0.08, 12, BLACK)
-    c.weather(0.04, 1.6)
+    c.weather(0.03, 1.6)
+    c.reflect(12)
 
 
 @variants(6)

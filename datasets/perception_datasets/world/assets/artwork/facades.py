@@ -21,11 +21,8 @@ def _wall(c: Canvas, rng: Generator) -> None:
 
 
 def _pane(c: Canvas, rng: Generator, left: float, low: float, right: float, high: float) -> None:
-    """Glass in the shadow of its reveal, with a blind or curtains, and in some a light."""
-    lit = rng.random() < 0.2
-    c.rectangle(
-        left, low, right, high, Ink((95, 80, 55), gloss=0.6, glow=0.2) if lit else grey(rng.uniform(14, 70), 0.8)
-    )
+    """Glass in the shadow of its reveal, with a blind or curtains."""
+    c.rectangle(left, low, right, high, grey(rng.uniform(14, 70), 0.8))
     drape = grey(rng.uniform(90, 190), 0.4)
     if rng.random() < 0.35:
         c.rectangle(left, rng.uniform((low + high) / 2, high), right, high, drape)
@@ -74,13 +71,13 @@ def curtain_wall(c: Canvas, rng: Generator) -> None:
     panes = int(rng.integers(2, 5))
     mullion = grey(pick(rng, [30, 90, 190]))
     for i in range(panes):
-        c.rectangle(i / panes, 0, (i + 1) / panes, 1, Ink(tuple(hue * rng.uniform(0.8, 1.2)), gloss=1, glow=0.03))
+        c.rectangle(i / panes, 0, (i + 1) / panes, 1, Ink(tuple(hue * rng.uniform(0.8, 1.2)), gloss=1))
     spandrel = rng.uniform(0.12, 0.42)
     c.rectangle(0, 0, 1, spandrel, pick(rng, [paint(), Ink(tuple(hue * 0.7), gloss=0.8)]))
     c.line([(0, spandrel), (1, spandrel)], 2, mullion)
     for x in np.linspace(0, 1, panes + 1):
         c.line([(x, 0), (x, 1)], 2, mullion)
-    c.weather(0.08, 1.8)
+    c.reflect(rng.uniform(8, 35))
 
 
 @variants(5)
@@ -120,6 +117,7 @@ def shop(c: Canvas, rng: Generator) -> None:
     c.rectangle(0.05, 0.69, 0.95, 0.72, grey(18))
     c.text(0.5, 0.82, 0.15, int(rng.integers(4, 9)), pick(rng, [WHITE, YELLOW, WHITE, RED])._replace(glow=0.2))
     c.shade((0, 0.15), (0.75, 1))
+    c.reflect(30)
 
 
 @variants(8)

@@ -18,8 +18,8 @@ HAIR = [(25, 20, 18), (25, 20, 18), (55, 40, 28), (90, 62, 40), (165, 135, 90), 
 
 def _creases(c: Canvas, rng: Generator, count: int) -> None:
     for x, y, dx, dy in rng.uniform((0, 0, 0.06, -0.12), (1, 1, 0.22, 0.12), (count, 4)):
-        c.line([(x, y), (x + dx, y + dy)], 3, paint(rng.uniform(0.6, 0.85)))
-        c.line([(x, y + 0.025), (x + dx, y + dy + 0.025)], 2, paint(1.2))
+        c.line([(x, y), (x + dx, y + dy)], 3, paint(rng.uniform(0.68, 0.9)))
+        c.line([(x, y + 0.025), (x + dx, y + dy + 0.025)], 2, paint(1.12))
     c.weather(0.14, 1.6)
 
 
@@ -31,7 +31,7 @@ def cloth(c: Canvas, rng: Generator) -> None:
 @variants(18)
 def garment(c: Canvas, rng: Generator) -> None:
     """Plain, striped, checked, quilted or printed; some hang open over a shirt, or bear a strap."""
-    kind = pick(rng, ["plain"] * 4 + ["striped", "checked", "quilted", "printed"])
+    kind = c.in_turn(["plain"] * 4 + ["striped", "checked", "quilted", "printed"])
     if kind in ("striped", "checked", "quilted"):
         ink = paint(0.55) if kind != "striped" else grey(pick(rng, [30, 210]))
         for at in np.arange(0, 1, 0.1):

@@ -16,7 +16,7 @@ from perception_datasets.world.assets.artwork.palette import (
     any_colour,
     variants,
 )
-from perception_datasets.world.assets.canvas import Canvas, Ink, grey, paint
+from perception_datasets.world.assets.canvas import HOLE, Canvas, Ink, grey, paint
 from perception_datasets.world.assets.mesh import pick
 
 ARCH = grey(10)._replace(opaque=False)
@@ -157,7 +157,7 @@ def _window_bay(c: Canvas, rng: Generator) -> None:
     c.line([(0, 0.2), (1, 0.2)], 1, paint(0.7))
     c.rectangle(0, 0, 1, 0.025, grey(35))
     c.shade((0, 0.25, 1), (0.75, 1, 1))
-    c.weather(0.04, 1.7)
+    c.reflect(rng.uniform(8, 35))
 
 
 @variants(6)
@@ -200,3 +200,11 @@ def steel_wheel(c: Canvas, rng: Generator) -> None:
     for angle in np.arange(10) * math.tau / 10:
         c.ellipse(0.5 + 0.16 * math.cos(angle), 0.5 + 0.16 * math.sin(angle), 0.016, 0.016, BLACK)
     c.shade((0, 0.6, 1), (1, 1, 0.6))
+
+
+@variants(1)
+def ladder(c: Canvas, rng: Generator) -> None:
+    c.fill(HOLE)
+    c.pair(0, 0, 0.08, 1, paint())
+    for y in np.arange(0.1, 1, 0.14):
+        c.line([(0, y), (1, y)], 2, paint())

@@ -49,10 +49,10 @@ def _symbol(c: Canvas, rng: Generator, y: float, size: float, ink: Ink) -> None:
         _arrow(c, 0.5, y, size, pick(rng, [0, 0, 1.57, -1.57, 2.36]), ink)
 
 
-@variants(44)
+@variants(40)
 def sign(c: Canvas, rng: Generator) -> None:
     c.fill(HOLE)
-    kind = pick(rng, ["limit", "limit", "order", "ban", "warning", "warning", "diamond", "diamond", "stop", "square"])
+    kind = c.in_turn(["limit", "limit", "order", "ban", "warning", "warning", "diamond", "diamond", "stop", "square"])
     if kind == "limit":
         _regular(c, 24, 0.49, 0, RED)
         _regular(c, 24, 0.37, 0, WHITE)
@@ -99,7 +99,7 @@ def sign(c: Canvas, rng: Generator) -> None:
 
 @variants(16)
 def board(c: Canvas, rng: Generator) -> None:
-    field = pick(rng, [WHITE, BLUE, YELLOW, WHITE, GREEN, GREEN, BLUE, Ink((110, 65, 40))])
+    field = c.in_turn([WHITE, BLUE, YELLOW, WHITE, GREEN, GREEN, BLUE, Ink((110, 65, 40))])
     ink = BLACK if field in (WHITE, YELLOW) else WHITE
     lines = int(rng.integers(2, 5))
     c.fill(field)
@@ -125,14 +125,14 @@ def notice(c: Canvas, rng: Generator) -> None:
 
 @variants(4)
 def chevrons(c: Canvas, rng: Generator) -> None:
-    field, ink = pick(rng, [(WHITE, RED), (YELLOW, BLACK), (BLACK, WHITE), (BLUE, WHITE)])
+    field, ink = c.in_turn([(WHITE, RED), (YELLOW, BLACK), (BLACK, WHITE), (BLUE, WHITE)])
     c.fill(field)
     c.polygon([(0.15, 0), (0.5, 0), (0.9, 0.5), (0.5, 1), (0.15, 1), (0.55, 0.5)], ink)
 
 
 @variants(4)
 def street_name(c: Canvas, rng: Generator) -> None:
-    field, ink = pick(rng, [(WHITE, BLACK), (GREEN, WHITE), (BLUE, WHITE)])
+    field, ink = c.in_turn([(WHITE, BLACK), (GREEN, WHITE), (BLUE, WHITE)])
     c.fill(ink)
     c.rectangle(0.015, 0.07, 0.98, 0.93, field)
     for x in np.arange(0.08, 0.88, 0.075):
@@ -142,17 +142,17 @@ def street_name(c: Canvas, rng: Generator) -> None:
 @variants(6)
 def sign_back(c: Canvas, rng: Generator) -> None:
     c.fill(HOLE)
-    corners, radius = pick(rng, [(24, 0.49), (24, 0.49), (3, 0.5), (4, 0.5)])
+    corners, radius = c.in_turn([(24, 0.49), (24, 0.49), (3, 0.5), (4, 0.5)])
     _regular(c, corners, radius, 0, paint(rng.uniform(0.6, 1.1)))
     for y in (0.38, 0.6):
         c.rectangle(0.3, y, 0.7, y + 0.03, paint(0.5))
     c.weather(0.06, 1.4)
 
 
-@variants(9)
+@variants(5)
 def signal(c: Canvas, rng: Generator) -> None:
     """Three lamps, one of them lit, in a housing of the face's colour."""
-    lit = pick(rng, [0, 0, 1, 2, 2])
+    lit = c.in_turn([0, 2, 0, 2, 1])
     for i, colour in enumerate(LAMPS):
         y = (i + 0.5) / 3
         c.line([(0, i / 3), (1, i / 3)], 1, paint(0.5))
@@ -160,9 +160,9 @@ def signal(c: Canvas, rng: Generator) -> None:
         c.ellipse(0.5, y, 0.33, 0.115, Ink(colour, glow=1) if i == lit else Ink(tuple(22 + 0.12 * np.array(colour))))
 
 
-@variants(4)
+@variants(2)
 def crossing_signal(c: Canvas, rng: Generator) -> None:
-    lit = rng.integers(2)
+    lit = c.in_turn([0, 1])
     for i, colour in enumerate(LAMPS[::2]):
         c.ellipse(0.5, 0.25 + 0.5 * i, 0.42, 0.22, grey(14))
         _walker(c, 0.25 + 0.5 * i, 0.19, Ink(colour, glow=1) if i == lit else grey(45))

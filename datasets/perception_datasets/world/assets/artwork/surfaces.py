@@ -41,7 +41,8 @@ def glossy(c: Canvas, rng: Generator) -> None:
 @variants(3)
 def lacquer(c: Canvas, rng: Generator) -> None:
     c.fill(paint(1, 0.8))
-    c.weather(0.04, 1.8)
+    c.weather(0.02, 1.8)
+    c.reflect(8)
 
 
 @variants(14)
@@ -63,7 +64,7 @@ def asphalt(c: Canvas, rng: Generator) -> None:
 
 @variants(10)
 def paving(c: Canvas, rng: Generator) -> None:
-    across, up = pick(rng, [(2, 2), (4, 4), (6, 6), (4, 8), (10, 16), (12, 20), (16, 16)])
+    across, up = c.in_turn([(2, 2), (4, 4), (6, 6), (4, 8), (10, 16), (12, 20), (16, 16)])
     bricks(c, rng, across, up, rng.uniform(0.68, 0.9), rng.uniform(0.03, 0.08))
     _crack(c, rng, 1, paint(0.8))
     c.weather(0.05, 0.4)
@@ -115,7 +116,7 @@ def tiles(c: Canvas, rng: Generator) -> None:
 def fence(c: Canvas, rng: Generator) -> None:
     """Two metres of chain-link, welded mesh, railings, pickets, boards or rails."""
     c.fill(HOLE)
-    kind = pick(rng, ["chain", "mesh", "railings", "railings", "pickets", "boards", "slats", "rails"])
+    kind = c.in_turn(["chain", "mesh", "railings", "railings", "pickets", "boards", "slats", "rails"])
     if kind == "chain":
         for x in np.arange(-1, 1, 1 / 16):
             c.line([(x, 0), (x + 1, 1)], 1, paint(1.1))

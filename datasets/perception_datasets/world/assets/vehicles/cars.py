@@ -53,6 +53,7 @@ PICKUPS = [
     Shape(5.25, 1.83, 1.78, 1.17, 1.02, 1.25, 0.66, 1.55, 0.14, 0.38),
     Shape(5.8, 2.02, 1.94, 1.3, 1.2, 1.35, 0.66, 1.8, 0.12, 0.4),
 ]
+PAINTS = [*NEUTRAL * 4, *NEUTRAL[-2:], *BRIGHT, *BRIGHT[:3]]
 LEVELS = (0, 0.33, 0.68, 0.92, 1)
 """The rows of the lower body, as heights in its textures. The wheel arches reach the third."""
 
@@ -145,13 +146,13 @@ def _build(rng: Generator, shape: Shape, colour: Colour, back: str = "rear_windo
 
 
 def car(rng: Generator) -> Mesh:
-    return _build(rng, pick(rng, list(CARS.values())), vary(rng, NEUTRAL * 3 + BRIGHT))
+    return _build(rng, pick(rng, list(CARS.values())), vary(rng, PAINTS))
 
 
 def van(rng: Generator) -> Mesh:
     shape = pick(rng, VANS)
     if shape.height < 2 and rng.random() < 0.4:
-        return _build(rng, shape, vary(rng, NEUTRAL * 2 + BRIGHT))
+        return _build(rng, shape, vary(rng, PAINTS))
     return _build(rng, shape, vary(rng, NEUTRAL[-1:] * 12 + NEUTRAL + BRIGHT, 0.08), "van_doors", "van_side")
 
 
@@ -160,4 +161,4 @@ def pickup(rng: Generator) -> Mesh:
     middle = (shape.boot - shape.length) / 2 + 0.08
     size = (0.8 * shape.width, shape.boot - 0.25, 0.11)
     bed = box((0, middle, shape.belt), size, finish(rng, "ribbed", Label.CAR, (32, 32, 34)))
-    return np.concatenate([_build(rng, shape, vary(rng, NEUTRAL * 2 + BRIGHT)), bed])
+    return np.concatenate([_build(rng, shape, vary(rng, PAINTS)), bed])

@@ -45,13 +45,15 @@ def _flatbed(rng: Generator, size: Size, colour: Colour) -> list[Mesh]:
 
 def _tanker(rng: Generator, size: Size, colour: Colour) -> list[Mesh]:
     width, length, _ = size
-    steel = finish(rng, "lacquer", Label.TRUCK, colour)
+    steel = finish(rng, "glossy", Label.TRUCK, colour)
     ys = np.array([0, 0.1, 0.35, length - 0.35, length - 0.1, length]) - length / 2
     radius = 0.46 * width
     tank = pipe([(0, y, radius) for y in ys], radius * np.array([0.01, 0.65, 1, 1, 0.65, 0.01]), steel, 12)
     dark = finish(rng, "ribbed", Label.TRUCK, (70, 70, 72))
     walkway = box((0, 0, 2 * radius - 0.05), (0.6, 0.8 * length, 0.2), dark)
-    return [tank, walkway, box((0, 0, 0), (0.8 * width, length - 0.3, 0.3), dark)]
+    ladder = panel(0.3, -length / 2 - 0.02, 0, 0.4, 2 * radius, finish(rng, "ladder", Label.TRUCK, (110, 110, 112)))
+    placard = panel(-0.45, -length / 2 - 0.02, 0.3, 0.4, 0.3, finish(rng, "plain", Label.TRUCK, (235, 125, 30)))
+    return [tank, walkway, ladder, placard, box((0, 0, 0), (0.8 * width, length - 0.3, 0.3), dark)]
 
 
 def _load(rng: Generator, back: float, front: float, width: float, height: float, radius: float) -> list[Mesh]:
