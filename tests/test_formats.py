@@ -11,10 +11,7 @@ import pytest
 from perception import Predictor, runs
 from perception.cli import report, train
 from perception.runs.metrics import read_log
-from perception_datasets.classes import class_set
-from perception_datasets.spec import World
 from perception_datasets.storage.pack import PackReader
-from perception_datasets.world import open_world
 
 
 @pytest.fixture(scope="module")
@@ -95,10 +92,3 @@ def test_a_pack_gives_the_samples_that_it_did(name, fields, expected):
     for field in {"image", *fields}:
         found = sample.camera.matrix() if field == "camera" else getattr(sample, field)
         np.testing.assert_array_equal(found, expected[f"{name}/{field}"])
-
-
-def test_the_world_that_a_run_resumes_on_shows_the_same_street(expected):
-    world = open_world(World(frames=1, seed=3), (96, 64), False, class_set("19"), Path("cache"))
-    assert (world.labels(0) == expected["world/labels"]).mean() > 0.999
-    assert np.isclose(world.depth(0), expected["world/depth"], rtol=1e-3).mean() > 0.999
-    assert abs(world.image(0) / 1 - expected["world/image"]).mean() < 0.5

@@ -13,8 +13,8 @@ from perception.config.load import load_config, preset_names
 from perception.data.entries import DatasetEntry
 from tests import trees
 
-# The footage presets need a user's targets, which test_footage.py gives them.
-CASES = [(preset, {}) for preset in preset_names() if not preset.startswith("footage")] + [
+# The footage presets need a user's targets, which test_footage.py gives them. The base's are in test_base.py.
+CASES = [(preset, {}) for preset in preset_names() if not preset.startswith(("footage", "base"))] + [
     ("monodevs-resnet18", {"sources.vkitti.stills.name": "vkitti1"}),
     ("coast-7", {"use_targets": ["idd", "mapillary"]}),
     ("coast-7", {"use_as_source": "cityscapes"}),
