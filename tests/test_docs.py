@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 import tomllib
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,7 @@ from perception.cli import export, train
 from perception.cli.common import config_parser, parse_with_overrides
 from perception.config.load import load_config, preset_names
 from perception.data.entries import DatasetEntry
+from perception_datasets import Camera
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
@@ -182,6 +184,15 @@ def test_the_dataset_with_a_camera_depth_and_video(save_examples):
     reader = DatasetEntry(config, "town", "val_depth").open()
     assert reader.camera(0).fx == pytest.approx(96)
     assert (reader.depth(0) == 10).all()
+
+
+def test_a_reader_whose_camera_distorts_is_refused(save_examples, monkeypatch):
+    save_examples("docs/adding-a-dataset.md")
+    write_town(Path("data/town"))
+    bent = replace(Camera.from_fov(90, (192, 64)), distortion=(-0.2, 0, 0, 0))
+    monkeypatch.setattr("drives.Drives.camera", lambda *_: bent)
+    with pytest.raises(SystemExit, match=r"town\.video has distortion"):
+        train.main(["--config", "drives.yaml", "--data_root", "data", "--out", "run"])
 
 
 def prose(path):

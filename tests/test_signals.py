@@ -1,4 +1,4 @@
-"""A real training process, stopped from outside. KILLS=24 makes the kill test the full drill of docs/clusters.md."""
+"""A real training process, stopped from outside. KILLS=24 makes the kill test the full drill of docs/resuming.md."""
 
 import os
 import random

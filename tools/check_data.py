@@ -1,4 +1,4 @@
-"""See docs/datasets.md, or run with --help."""
+"""See docs/checking-data.md, or run with --help."""
 
 from perception.cli.check_data import main
 

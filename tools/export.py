@@ -1,4 +1,4 @@
-"""See docs/deploy.md, or run with --help."""
+"""See docs/onnx.md, or run with --help."""
 
 from perception.cli.export import main
 

@@ -1,4 +1,4 @@
-"""See docs/datasets.md, or run with --help."""
+"""See docs/packs.md, or run with --help."""
 
 from perception.cli.pack import main
 

@@ -39,8 +39,8 @@ def quick_check(entry: DatasetEntry, reader: Reader) -> None:
     fields = entry.fields(reader)
     if "camera" in fields:
         by_file = {tuple(reader.files(index, {"camera"})[1:]): index for index in range(len(reader))}
-        for index in by_file.values():
-            reader.camera(index)
+        if any(reader.camera(index).distorts for index in by_file.values()):
+            raise InputError(f"The camera of {entry.name} has distortion. Undistort its images, or use it as footage.")
     reader.sample(0, fields, entry.settings.size)
     is_unchosen = entry.role == "video" and not entry.is_custom  # footage is chosen by its motion already
     if is_unchosen and not any(_moves(reader, k) for k in range(0, len(reader), len(reader) // 32 + 1)):
