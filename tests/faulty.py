@@ -69,3 +69,16 @@ class Constant(Noise):
 
     def forward(self, view):
         return {"constant": Loss(0 * view.weak.bottleneck.sum() + self.settings.sign * self.settings.value)}
+
+
+class Forgetful(Term):
+    """It reads depth without asking for the camera."""
+
+    losses = ("forgetful",)
+    requires = "any stream"
+
+    def takes(self, stream, network):
+        return True
+
+    def forward(self, view):
+        return {"forgetful": Loss(view.mean(view.depths[0]))}

@@ -195,6 +195,14 @@ def test_a_reader_whose_camera_distorts_is_refused(save_examples, monkeypatch):
         train.main(["--config", "drives.yaml", "--data_root", "data", "--out", "run"])
 
 
+def test_a_reader_with_an_unknown_placeholder_is_told_the_known_ones(save_examples, monkeypatch):
+    save_examples("docs/adding-a-dataset.md")
+    write_town(Path("data/town"))
+    monkeypatch.setattr("town.Town.file_names", {"labels": "{site}/{name}.png"})
+    with pytest.raises(SystemExit, match="may use split, folder and name, not 'site'"):
+        train.main(["--config", "town.yaml", "--data_root", "data", "--out", "run"])
+
+
 def prose(path):
     return FENCE.sub("", path.read_text())
 

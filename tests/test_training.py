@@ -140,6 +140,11 @@ def test_a_terms_own_settings_are_typed_saved_and_used(tiny, tmp_path):
         train(tiny, run, *flags, "--resume")
 
 
+def test_a_term_that_reads_depth_without_the_camera_is_told_so(tiny, tmp_path):
+    with pytest.raises(SystemExit, match=r'Depth on \S+ needs a depth decoder, and "camera"'):
+        train(tiny, tmp_path, "--extra_terms", "[tests.faulty:Forgetful]", "--stages.warm_up.weights.forgetful", 1)
+
+
 def test_a_new_run_never_overwrites_an_old_one(tiny, stopped):
     with pytest.raises(SystemExit, match="not empty"):
         train(tiny, stopped)

@@ -14,6 +14,7 @@ from perception.data.streams import Stream
 from perception.models.network import Network
 from perception.models.style import Style
 from perception.ranks import Ranks
+from perception_datasets import InputError
 
 PictureKind = Literal["image", "labels", "depth", "unit"]
 Picture = tuple[PictureKind, Tensor]
@@ -109,7 +110,8 @@ class View:
     @cached_property
     def depths(self) -> list[Tensor]:
         """Of the weak view: metres at four scales."""
-        assert self.step.network.depth is not None
+        if self.step.network.depth is None or "camera" not in self.batch:
+            raise InputError(f'Depth on {self.stream.name} needs a depth decoder, and "camera" in the term\'s `needs`.')
         depths = self.step.network.depth(self.weak.levels, self.batch["camera"], self.batch["image"].shape[-2:])
         self.log("depth_spread", self.mean(depths[0].detach().log().std((1, 2, 3))))
         self.show("depth", "depth", depths[0][:, 0])

@@ -72,7 +72,10 @@ class LayoutReader(Reader):
         """The files that hold a frame's camera, labels or depth."""
         folder, name = f"/{key}".split("/")[-2:]
         pattern = self.file_names.get(field)
-        return [self.root / pattern.format(split=self.split, folder=folder, name=name)] if pattern else []
+        try:
+            return [self.root / pattern.format(split=self.split, folder=folder, name=name)] if pattern else []
+        except KeyError as error:
+            raise InputError(f"The file_names of {self.title} may use split, folder and name, not {error}.") from None
 
     @staticmethod
     def neighbour_keys(key: str) -> tuple[str, str]:
