@@ -112,6 +112,7 @@ def _fit_domain(domain: Settings, custom: CustomDomain, survey: Survey | None) -
         spec = spec.sized(survey.frame_size)
         spec = replace(spec, tilt=survey.tilt) if custom.needs_tilt else spec
         domain["camera"] = asdict(spec)
+        domain["frame_size"] = survey.frame_size
     frame_size = survey.frame_size if survey else spec.size or custom.size
     assert frame_size
     return spec.resolve(frame_size, f"{custom.place}.camera")

@@ -56,6 +56,8 @@ class Domain:
     """The camera of its footage, photos or labelled folder. Public datasets bring their own."""
     mask: Mask | None = None
     """What those frames show that is not the scene."""
+    frame_size: tuple[int, int] | None = None
+    """The size of those frames, which training finds. Prediction uses `camera` for images of this size."""
 
     def __post_init__(self) -> None:
         crop = self.crop or self.size

@@ -60,7 +60,7 @@ def expand_shorthand(settings: Settings) -> None:
         _expand_calibration(section(domain, "camera"), place)
     has_own_classes = isinstance(settings.get("classes"), dict | list)
     if has_own_classes:
-        settings["classes"] = _listed_classes(settings["classes"])
+        settings["classes"] = listed_classes(settings["classes"])
     if has_own_classes or any(domain.get("for_targets") for domain in domain_settings(settings).values()):
         _carry_class_weights(settings)
 
@@ -93,10 +93,11 @@ def _expand_calibration(camera: Settings, place: str) -> None:
     if file := camera.pop("file", None):
         if others := [key for key, value in camera.items() if key not in ("mount_height", "tilt") and value]:
             raise InputError(f"{place}.camera has both a `file` and `{others[0]}`. Give one of them.")
-        camera |= {key: value for key, value in vars(read_calibration(Path(file))).items() if value is not None}
+        mount = {key: camera[key] for key in ("mount_height", "tilt") if camera.get(key) is not None}
+        camera |= {key: value for key, value in vars(read_calibration(Path(file))).items() if value is not None} | mount
 
 
-def _listed_classes(classes: dict | list) -> list[Any]:
+def listed_classes(classes: dict | list) -> list[Any]:
     if isinstance(classes, list):
         return [entry if isinstance(entry, dict) else {"name": entry} for entry in classes]
     listed = []

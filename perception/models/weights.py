@@ -26,7 +26,16 @@ def load_network(run: Path, file: str = runs.MODEL, encoder: Path | str | None =
         raise InputError(f"{run} holds its own encoder. Only the base takes one from elsewhere.")
     if encoder:
         config.model.encoder.weights = str(encoder)
-    network = Network.for_run(config, pretrained=lacks_encoder)
+    try:
+        network = Network.for_run(config, pretrained=lacks_encoder)
+    except InputError as error:
+        if encoder or not lacks_encoder:
+            raise
+        raise InputError(
+            f"The base's encoder is not cached, and cannot be downloaded ({type(error.__cause__).__name__}). "
+            f"Fetch model.safetensors from huggingface.co/timm/{config.model.encoder.name} elsewhere, "
+            "and name its folder with --encoder FOLDER, or encoder= in Python."
+        ) from error
     if lacks_encoder:
         tensors = with_own_encoder(tensors, notes, network)
     runs.load_into(network, tensors, run / file)

@@ -79,6 +79,7 @@ def _check_folder(run: Path, config: Config, resume: bool) -> None:
             raise InputError(f"{run} is not empty. Continue a run there with --resume, or choose another --out.")
         return
     changes = differences(runs.run_config(run), config)
+    changes = {key: pair for key, pair in changes.items() if not key.endswith(".frame_size")}  # training never reads it
     if lines := [f"  {k}: {old} -> {new}" for k, (old, new) in changes.items() if k.split(".")[0] not in MAY_CHANGE]:
         advice = f"To train on from its weights with other settings, start a new run with --init_from {run}."
         raise InputError("\n".join([f"{run} was trained with other settings:", *lines, advice]))
