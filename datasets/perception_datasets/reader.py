@@ -29,6 +29,8 @@ class Reader(ABC):
     offers: frozenset[Field]
     notes: Sequence[str] = ()
     """What a user may want to know of how the frames were chosen."""
+    nominal_fov: float | None = None
+    """Degrees across, of frames that come without a camera. It chooses a network's input size, and gives no metres."""
 
     def __len__(self) -> int:
         return len(self.keys)

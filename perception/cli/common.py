@@ -33,10 +33,6 @@ def user_path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def add_checkpoint_flag(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--checkpoint", type=user_path, metavar="RUN", help="by default the newest folder in runs/")
-
-
 def config_parser(description: str) -> argparse.ArgumentParser:
     """A parser for commands that take a config. Read it with `parse_with_overrides`."""
     parser = argparse.ArgumentParser(

@@ -10,9 +10,9 @@ from tabulate import tabulate
 from perception.cli.common import clear_errors
 from perception.cli.evaluation import Evaluation, evaluation_parser
 from perception.config.run import Config
-from perception.evaluation.depth import DEPTH_PROTOCOLS, GARG_CROP, DepthProtocol, mean_by_key
+from perception.evaluation.depth import DEPTH_PROTOCOLS, FOLDER, GARG_CROP, DepthProtocol, mean_by_key
 from perception.evaluation.evaluate import evaluate
-from perception.evaluation.sets import KITTI, ScoringSet, depth_benchmark, own_depth_sets
+from perception.evaluation.sets import KITTI, ScoringSet, depth_benchmark, folder_sets, own_depth_sets
 from perception.pictures.colours import depth_legend
 from perception_datasets import InputError
 
@@ -30,23 +30,28 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     args = parser.parse_args(argv)
     if args.kitti and args.protocol and DEPTH_PROTOCOLS[args.protocol].dataset not in KITTI:
         parser.error(f"--protocol {args.protocol} does not go with --kitti")
+    if args.folder and (args.kitti or args.split or args.protocol):
+        parser.error("--folder has its own frames and protocol, so it does not go with --kitti, --split or --protocol")
     if args.flip and args.predictions:
         parser.error("--flip runs the network twice, so it does not go with --predictions")
     return args
 
 
 def choose(args: argparse.Namespace, config: Config | None) -> list[ScoringSet[DepthProtocol]]:
-    if args.kitti or args.split or args.protocol or args.predictions:
+    if args.folder:
+        sets = folder_sets(args.folder, FOLDER)
+    elif args.kitti or args.split or args.protocol or args.predictions:
         sets = [depth_benchmark(config, args.protocol, args.split)]
     elif not (sets := own_depth_sets(config)):
-        raise InputError("No domain of this run has `val_depth`. Use --kitti to score the Eigen split.")
+        raise InputError("No domain of this run has `val_depth`. Use --folder DIR, or --kitti for the Eigen split.")
     return sets if args.cap is None else [replace(x, protocol=x.protocol.capped(args.cap)) for x in sets]
 
 
 def rules(protocol: DepthProtocol, flip: bool) -> str:
     crop = "Garg crop" if protocol.crop == GARG_CROP else "centre crop" if protocol.crop else "no crop"
     cap = f"{'cap' if protocol.caps_truth else 'predictions clipped at'} {protocol.cap:g} m"
-    return f"Protocol {protocol.name}: {crop}, {cap}{', flip post-processing' if flip else ''}"
+    nearest = f"from {protocol.nearest:g} m, " if protocol.nearest else ""
+    return f"Protocol {protocol.name}: {crop}, {nearest}{cap}{', flip post-processing' if flip else ''}"
 
 
 def table(scores: dict[str, dict[str, float]]) -> str:
@@ -67,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             job.ranks.print("The maps are taken in the images' sorted order. ManyDepth's own list has another.")
         scores = evaluate(each.reader, each.predict, protocol, job.ranks)._asdict()
         job.ranks.print(f"\n{each.headline}\n{rules(protocol, args.flip)}\n{table(scores)}")
-        settings = {key: getattr(protocol, key) for key in ("name", "crop", "cap", "caps_truth")}
+        settings = {key: getattr(protocol, key) for key in ("name", "crop", "nearest", "cap", "caps_truth")}
         settings |= {"flip": args.flip, **each.describe(), **job.origin}
         reports[each.chosen.name] = {"protocol": settings} | {part: scores[part] for part in PARTS}
 

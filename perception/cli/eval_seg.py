@@ -9,13 +9,14 @@ from tabulate import SEPARATING_LINE, tabulate
 
 from perception.cli.common import clear_errors, user_path
 from perception.cli.evaluation import Evaluation, OpenSet, evaluation_parser
+from perception.config.class_file import load_classes
 from perception.config.run import AGNOSTIC
 from perception.evaluation.evaluate import evaluate
 from perception.evaluation.saved import write_label_ids
 from perception.evaluation.segmentation import LABEL_PROTOCOLS, LabelScores, label_protocol
-from perception.evaluation.sets import LABEL_SETS, label_sets
+from perception.evaluation.sets import LABEL_SETS, folder_sets, label_sets
 from perception.pictures.colours import label_legend
-from perception_datasets import ClassSet, InputError, class_set, size_text
+from perception_datasets import ClassSet, InputError, size_text
 
 OWN = "own"
 
@@ -25,7 +26,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     names = f"domains of the run, or any of {', '.join(LABEL_SETS)}; alone, every target of the run"
     add("--targets", nargs="*", default=[], metavar="NAME", help=names)
-    add("--classes", metavar="7|16|19", help="the class set to score in; by default the run's, or else 7")
+    add("--classes", metavar="7|16|19|FILE", help="the classes to score in; by default the run's, or else 7")
     add("--head", metavar="NAME", help=f"{AGNOSTIC} (the default), a target's name, or {OWN} for each its own")
     add("--protocol", choices=LABEL_PROTOCOLS, default=LABEL_PROTOCOLS[0], help="mtda is the multi-target papers' own")
     add("--split", metavar="NAME", help="another split of the targets' datasets, such as test")
@@ -33,6 +34,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     args = parser.parse_args(argv)
     if args.predictions and (args.head or args.write):
         parser.error("--head and --write need a run, so they do not go with --predictions")
+    if args.folder and (args.targets or args.split):
+        parser.error("--folder has its own frames, so it does not go with --targets or --split")
     if args.write and (args.json or args.pictures):
         parser.error("--write scores nothing, so it does not go with --json or --pictures")
     if not args.predictions:
@@ -67,10 +70,18 @@ def table(targets: dict[str, LabelScores], classes: ClassSet) -> str:
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
     job = Evaluation(args)
-    protocol = label_protocol(class_set(args.classes) if args.classes else job.classes, args.protocol)
+    protocol = label_protocol(load_classes(args.classes) if args.classes else job.classes, args.protocol)
     classes = protocol.classes
+    # The base, runs adapted from it, and classes of one's own sum probabilities, as prediction does. For the built-in
+    # sets, other runs keep the papers' rule, under which the likeliest class stands for the one that covers it.
+    if job.predictor and args.classes and (job.predictor.config.model.input or classes.name == "own"):
+        job.predictor.use_classes(classes)
     sets = []
-    for chosen in label_sets(job.config, protocol, args.targets, args.split):
+    for chosen in (
+        folder_sets(args.folder, protocol)
+        if args.folder
+        else label_sets(job.config, protocol, args.targets, args.split)
+    ):
         sets.append(job.open(chosen, head=chosen.name if args.head == OWN else args.head))
         job.ranks.print(sets[-1].headline)
     if args.write:
@@ -81,7 +92,11 @@ def main(argv: Sequence[str] | None = None) -> None:
         if (void := scores.void_share) > 0:
             hint = " Files must hold label ids, not train ids." if args.predictions and void > 0.1 else ""
             job.ranks.print(f"{name}: {void:.2%} of scored pixels are predicted void, which is a miss.{hint}")
-    if job.config and not args.targets and (left := [n for n in job.config.targets if n not in targets]):
+    if (
+        job.config
+        and not (args.targets or args.folder)
+        and (left := [n for n in job.config.targets if n not in targets])
+    ):
         job.ranks.print(f"Not scored, for want of `val_labels`: {', '.join(left)}")
 
     size = size_text(protocol.size) if protocol.size else "their own size"

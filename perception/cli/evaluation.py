@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perception import runs
-from perception.cli.common import add_checkpoint_flag, user_path
+from perception.cli.common import user_path
+from perception.cli.inference import add_camera_flags, add_run_flags, camera_options, choose_run, mount_is_unused
 from perception.config.run import Config
 from perception.evaluation.depth import DepthProtocol
 from perception.evaluation.evaluate import PredictFrame
 from perception.evaluation.predictions import network_predictions
 from perception.evaluation.saved import saved_predictions
 from perception.evaluation.sets import ScoringSet
-from perception.inference.predictor import Predictor
+from perception.inference.predictor import UNUSED_MOUNT, Predictor
 from perception.pictures.colours import Legend, colour_depth, colour_labels, colour_true_depth
 from perception.pictures.sheet import Row, save_sheet
 from perception.ranks import launched
@@ -29,9 +30,12 @@ EXAMPLES = 4
 def evaluation_parser(description: str | None, saved_as: str, saved_help: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
     scored = parser.add_mutually_exclusive_group()
-    add_checkpoint_flag(scored)
     scored.add_argument("--predictions", type=user_path, metavar=saved_as, help=saved_help)
+    add_run_flags(parser, scored)
     add = parser.add_argument
+    folder = "score folders of images/, depth/ or masks/, and camera.json"
+    add("--folder", type=user_path, nargs="+", action="extend", default=[], metavar="DIR", help=folder)
+    add_camera_flags(parser)
     add("--data_root", type=user_path, metavar="DIR", help="by default the run's, $PERCEPTION_DATA or data/")
     add("--json", type=user_path, metavar="FILE", help="write the scores and their protocol")
     add("--pictures", type=user_path, metavar="FILE.png", help="write a sheet of examples")
@@ -47,8 +51,10 @@ class OpenSet(NamedTuple):
 
     @property
     def headline(self) -> str:
+        spec = self.chosen.spec
+        origin = spec.root if spec.name == "folder" else spec.title
         size = f", run at {size_text(self.chosen.size)}" if self.chosen.size else ""
-        return f"{self.chosen.name}: {len(self.reader)} images of {self.chosen.spec.title}{size}"
+        return f"{self.chosen.name}: {len(self.reader)} images of {origin}{size}"
 
     def describe(self) -> dict[str, Any]:
         """Its part of the JSON's `protocol`."""
@@ -76,23 +82,26 @@ class Evaluation:
         if args.pictures and args.pictures.suffix.lower() != ".png":
             raise InputError(f"--pictures takes the name of a .png file, not {args.pictures}.")
         self.predictor: Predictor | None = None
+        self.camera = camera_options(args)
         self.origin = {"predictions": str(args.predictions)}
+        title = f"the predictions: {args.predictions}"
         if not args.predictions:
-            run = args.checkpoint or self.ranks.on_main(runs.newest_run)
+            run, title = self.ranks.on_main(lambda: choose_run(args.checkpoint))
             with self.ranks.sync_errors():
-                self.predictor = Predictor.load(run, self.ranks.device)
-            self.origin = {"run": str(run)}
+                self.predictor = Predictor.load(run, self.ranks.device, encoder=args.encoder)
+            self.origin = {"run": "base" if run == runs.BASE else str(run)}
         self.config = self.predictor.config if self.predictor else None
         self.classes = self.predictor.classes if self.predictor else class_set(Config.classes)
-        for kind, path in self.origin.items():
-            self.ranks.print(f"Scoring the {'' if args.checkpoint or args.predictions else 'newest '}{kind}: {path}")
+        self.ranks.print(f"Scoring {title}")
+        if self.predictor and mount_is_unused(self.camera, self.predictor):
+            self.ranks.print(UNUSED_MOUNT)
 
     def open(self, chosen: ScoringSet, **options: Any) -> OpenSet:
         """`options` are those of `network_predictions`."""
         reader = self.ranks.main_first(lambda: chosen.open(self.config, self.args.data_root))
         with self.ranks.sync_errors():
             if self.predictor:
-                predict = network_predictions(self.predictor, chosen, reader, **options)
+                predict = network_predictions(self.predictor, chosen, reader, options=self.camera, **options)
             else:
                 predict = saved_predictions(self.args.predictions, chosen, reader)
         return OpenSet(chosen, reader, predict)

@@ -3,23 +3,56 @@
 import argparse
 from collections.abc import Sequence
 
-from perception import runs
-from perception.cli.common import add_checkpoint_flag, clear_errors, user_path
+from perception.cli.common import clear_errors, user_path
+from perception.cli.inference import add_classes_flag, add_focal_flags, add_run_flags, choose_run
 from perception.config.run import AGNOSTIC
+from perception.inference.cameras import CameraOptions
 from perception.inference.export import TOLERANCE, check, to_onnx
 from perception.inference.predictor import Predictor
-from perception_datasets import InputError, size_text
+from perception_datasets import InputError, Size, size_text
 from perception_datasets.io.atomic import write_atomically
+
+USUAL_IMAGE = (1920, 1080)
+"""What a network for any camera is exported for, unless it is told of the images."""
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("--out", type=user_path, metavar="FILE.onnx", required=True, help="the file to write")
-    add_checkpoint_flag(parser)
-    add("--size", nargs=2, type=int, metavar=("W", "H"), help="of the graph's image; by default the first target's")
+    add_run_flags(parser)
+    add_classes_flag(parser)
+    add("--image_size", nargs=2, type=int, metavar=("W", "H"), help="of your images, to choose the graph's size")
+    add_focal_flags(parser)
+    add(
+        "--size",
+        nargs=2,
+        type=int,
+        metavar=("W", "H"),
+        help="of the graph's image; wins over the choice from your images",
+    )
     add("--head", default=AGNOSTIC, help="a target's name, to label with its own head")
     return parser.parse_args(argv)
+
+
+def graph_size(args: argparse.Namespace, predictor: Predictor) -> Size:
+    """That at which `predict` would see the user's images. With no word of those, the first target's."""
+    options, config = CameraOptions(args.fov, args.camera), predictor.config
+    if args.size:
+        return args.size[0], args.size[1]
+    if args.image_size:
+        image_size = args.image_size[0], args.image_size[1]
+        if min(image_size) < 1:
+            raise InputError(f"--image_size takes a width and a height in pixels, not {size_text(image_size)}.")
+    elif options.calibration:
+        image_size = options.calibration.size
+    elif config.model.input and not config.targets:
+        image_size = USUAL_IMAGE
+    else:
+        image_size = next(iter(config.domains.values())).size
+        if args.fov is None:
+            return image_size
+    return predictor.input_size(image_size, options.given(image_size))
 
 
 @clear_errors()
@@ -27,12 +60,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
     if args.out.suffix.lower() != ".onnx":
         raise InputError(f"--out takes the name of an .onnx file, not {args.out}.")
-    run = args.checkpoint or runs.newest_run()
-    predictor = Predictor.load(run)
-    first, *_ = predictor.config.domains.values()
-    size = (args.size[0], args.size[1]) if args.size else first.size
+    run, title = choose_run(args.checkpoint)
+    predictor = Predictor.load(run, classes=args.classes, encoder=args.encoder)
+    size = graph_size(args, predictor)
     predictor.check(size, args.head)
-    print(f"Exporting the {'' if args.checkpoint else 'newest '}run, for {size_text(size)} images: {run}", flush=True)
+    print(f"Exporting, for {size_text(size)} images, {title}", flush=True)
 
     model = to_onnx(predictor, size, args.head)
     gaps = check(model, predictor, size, args.head)

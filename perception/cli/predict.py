@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +10,27 @@ import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from perception import runs
-from perception.cli.common import add_checkpoint_flag, clear_errors, user_path
+from perception.cli.common import clear_errors, user_path
+from perception.cli.inference import (
+    add_camera_flags,
+    add_classes_flag,
+    add_run_flags,
+    camera_options,
+    choose_run,
+    mount_is_unused,
+)
 from perception.config.run import AGNOSTIC
+from perception.inference.cameras import CameraOptions, find_camera
 from perception.inference.destination import Destination, output_stems
-from perception.inference.predictor import Prediction, Predictor
-from perception.inference.writers import FRAMES, KINDS, Writer
-from perception_datasets import Camera, InputError, Size, size_of
-from perception_datasets.camera.calibration import read_calibration
+from perception.inference.predictor import UNUSED_MOUNT, Prediction, Predictor
+from perception.inference.writers import FRAMES, IN_METRES, KINDS, Writer
+from perception_datasets import InputError, size_of
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.video import is_video
 
 USUAL = ["depth", "kitti", "labels", "overlay", "heatmap"]
+FOR_METRES = "For metres, give --fov DEGREES or --camera FILE."
+UNSCALED = "Their depth pictures have no scale."
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -30,14 +38,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("input", type=user_path, metavar="INPUT", help="an image, a video, or a folder with its sub-folders")
     add("--out", type=user_path, metavar="DIR", required=True, help="the folder to write to")
-    add_checkpoint_flag(parser)
-    camera = parser.add_mutually_exclusive_group().add_argument
-    camera("--fov", type=float, metavar="DEGREES", help="the horizontal field of view of the upright image")
-    camera("--camera", type=user_path, metavar="FILE", help="an OpenCV or ROS calibration")
+    add_run_flags(parser)
+    add_camera_flags(parser)
+    add_classes_flag(parser)
     add("--ply", action="store_true", help="also write a labelled point cloud")
     kinds = f"what to write, of {', '.join(KINDS)}; by default {' '.join(USUAL)}"
     add("--save", nargs="+", choices=KINDS, default=USUAL, metavar="KIND", help=kinds)
-    add("--size", nargs=2, type=int, metavar=("W", "H"), help="the network's input; by default as in training")
+    add("--size", nargs=2, type=int, metavar=("W", "H"), help="the network's input; by default the run chooses")
     add("--head", default=AGNOSTIC, help="a target's name, to label with its own head")
     add("--device", choices=("cpu", "cuda"), default="cuda" if torch.cuda.is_available() else "cpu")
     args = parser.parse_args(argv)
@@ -67,11 +74,16 @@ def find_inputs(source: Path, destination: Destination) -> dict[Path, str]:
     return dict(zip(paths, stems, strict=True))
 
 
+def asked_kinds(args: argparse.Namespace) -> set[str]:
+    """Those that the user named."""
+    return set(() if args.save is USUAL else args.save) | ({"ply"} if args.ply else set())
+
+
 def chosen_kinds(args: argparse.Namespace, predictor: Predictor) -> set[str]:
     """Those that the run cannot give are dropped from the default, and refused when asked for."""
     lacking = set() if predictor.network.depth else {"depth", "kitti", "heatmap", "ply"}
     lacking |= set() if predictor.network.head_names else {"labels", "confidence"}
-    asked = set(() if args.save is USUAL else args.save) | ({"ply"} if args.ply else set())
+    asked = asked_kinds(args)
     if lacking:
         reason = f"This run has no {'depth decoder' if 'depth' in lacking else 'segmentation head'}"
         if asked & lacking:
@@ -80,23 +92,24 @@ def chosen_kinds(args: argparse.Namespace, predictor: Predictor) -> set[str]:
     return (asked | set(args.save)) - lacking
 
 
-def with_camera(args: argparse.Namespace, predictor: Predictor) -> Callable[[NDArray[np.uint8]], Prediction]:
-    calibration = args.camera and read_calibration(args.camera)
+def with_camera(
+    args: argparse.Namespace, options: CameraOptions, predictor: Predictor
+) -> Callable[[NDArray[np.uint8], Path | None], Prediction]:
+    """Predicts with each image's own camera, and says where that comes from, once for each source and size."""
+    said = set()
+    needs_metres = sorted(asked_kinds(args) & IN_METRES.keys())
 
-    @cache  # so that an assumption is stated once for each size of image
-    def camera_for(size: Size) -> Camera | None:
-        if args.fov is not None:
-            return Camera.from_fov(args.fov, size)
-        if calibration:
-            return calibration.at_resolution(size)
-        camera, notice = predictor.assumed_camera(size, args.size)
-        if camera:
-            tqdm.write(f"{notice} Give --fov or --camera.")
-        return camera
+    def predict(image: NDArray[np.uint8], photo: Path | None) -> Prediction:
+        size = size_of(image)
+        found = find_camera(options, size, photo, predictor.config)
+        if found.camera is None and needs_metres:
+            raise InputError(f"Cannot write {', '.join(needs_metres)}. {found.describe(size)} {FOR_METRES}")
+        if (case := (size, found.source, found.lack)) not in said and (found.camera or predictor.network.depth):
+            said.add(case)
+            tqdm.write(found.describe(size) if found.camera else f"{found.describe(size)} {UNSCALED} {FOR_METRES}")
+        return predictor.predict(image, found, args.size, args.head)
 
-    if args.fov is not None:
-        camera_for((1, 1))  # an impossible one is refused now, not once for each file
-    return lambda image: predictor(image, camera_for(size_of(image)), args.size, args.head)
+    return predict
 
 
 @clear_errors()
@@ -105,11 +118,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     destination = Destination(args.out)
     inputs = find_inputs(args.input, destination)
     destination.protect(list(inputs))
-    run = args.checkpoint or runs.newest_run()
-    predictor = Predictor.load(run, args.device)
+    options = camera_options(args)
+    run, title = choose_run(args.checkpoint)
+    predictor = Predictor.load(run, args.device, classes=args.classes, encoder=args.encoder)
     predictor.check(args.size, args.head)
-    print(f"Predicting on {args.device} with the {'' if args.checkpoint else 'newest '}run: {run}")
-    writer = Writer(with_camera(args, predictor), predictor.classes, chosen_kinds(args, predictor), destination)
+    print(f"Predicting on {args.device} in {predictor.precision} with {title}")
+    if mount_is_unused(options, predictor):
+        print(UNUSED_MOUNT)
+    kinds = chosen_kinds(args, predictor)
+    writer = Writer(with_camera(args, options, predictor), predictor.classes, kinds, destination)
     if predictor.network.head_names:
         writer.class_table()
 
@@ -126,6 +143,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             except InputError as error:
                 failed += 1
                 bar.write(f"error: {error}" if str(path) in str(error) else f"error: {path}: {error}", sys.stderr)
+    if destination.removed:
+        print(f"Removed {destination.removed} files in metres that an earlier prediction left")
     print(f"Predictions for {len(inputs) - failed} of {len(inputs)} files: {args.out}")
     if failed:
         raise InputError(f"{failed} of {len(inputs)} files failed; each is named above.")

@@ -8,6 +8,7 @@ import torch
 from perception import runs
 from perception.cli.common import clear_errors, user_path
 from perception.report.page import SECONDS, write_report
+from perception_datasets import InputError
 
 
 @clear_errors()
@@ -25,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error("--seconds must be 0 or more")
 
     run = args.run or runs.newest_run()
+    if runs.find_run(run) == runs.BASE:
+        raise InputError("The base has no log or targets to report on. Score it with perception-eval-seg or -depth.")
     path = args.out or run / runs.REPORT
     print(f"Reporting on the {'' if args.run else 'newest '}run: {run}", flush=True)
     write_report(run, path, "cuda" if torch.cuda.is_available() else "cpu", args.data_root, args.seconds)

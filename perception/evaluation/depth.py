@@ -43,6 +43,8 @@ class DepthProtocol:
     """Whether pixels that truly lie beyond the cap are left out."""
     saved_rows: float = 1.0
     """The share of the image, from the top, that other programs' prediction files cover."""
+    nearest: float = 0.0
+    """Metres. Pixels that truly lie nearer are left out."""
 
     def capped(self, cap: float) -> "DepthProtocol":
         if not MIN_DEPTH < cap < math.inf:
@@ -55,6 +57,7 @@ class DepthProtocol:
         top, bottom, left, right = (np.array(self.crop or (0, 1, 0, 1)) * (height, height, width, width)).astype(int)
         window = np.zeros(truth.shape, bool)
         window[top:bottom, left:right] = True
+        window &= truth >= self.nearest
         return window & (truth > MIN_DEPTH) & (truth < (self.cap if self.caps_truth else math.inf))
 
     def truth(self, reader: Reader, index: int) -> NDArray[np.float32]:
@@ -92,6 +95,7 @@ _PUBLISHED = (
 )
 DEPTH_PROTOCOLS = {protocol.name: protocol for protocol in _PUBLISHED}
 WHOLE_IMAGE = DepthProtocol("whole-image", None)
+FOLDER = DepthProtocol("folder", None, nearest=1.0)
 
 
 def usual_protocol(dataset: str) -> DepthProtocol:

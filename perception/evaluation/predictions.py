@@ -4,36 +4,57 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perception.config.run import AGNOSTIC
-from perception.evaluation.depth import blend_flipped
+from perception.evaluation.depth import MIN_DEPTH, blend_flipped
 from perception.evaluation.evaluate import PredictFrame
 from perception.evaluation.segmentation import LabelProtocol, conversion
 from perception.evaluation.sets import ScoringSet
+from perception.inference.cameras import CameraOptions
 from perception.inference.predictor import Predictor
 from perception_datasets import NEAR_SHAPE, Camera, ClassSet, InputError, Reader, Size, same_shape, size_of
 from perception_datasets.custom.labelled import Labelled
+from perception_datasets.custom.scored import CAMERA, ScoredFolder
 
 
 def network_predictions(
-    predictor: Predictor, chosen: ScoringSet, reader: Reader, head: str = AGNOSTIC, flip: bool = False
+    predictor: Predictor,
+    chosen: ScoringSet,
+    reader: Reader,
+    head: str = AGNOSTIC,
+    flip: bool = False,
+    options: CameraOptions | None = None,
 ) -> PredictFrame:
-    """Labels by `head`, or depth, which `flip` blends with that of the mirrored image."""
+    """Labels by `head`, or depth, which `flip` blends with that of the mirrored image.
+
+    `options` win over the reader's own cameras.
+    """
+    options = options or CameraOptions()
     if isinstance(chosen.protocol, LabelProtocol):
-        return _labels(predictor, reader, chosen.size, head, chosen.protocol.classes)
-    return _depth(predictor, reader, chosen.size, flip)
+        return _labels(predictor, reader, chosen.size, head, chosen.protocol.classes, options)
+    return _depth(predictor, reader, chosen.size, flip, options)
 
 
-def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool) -> PredictFrame:
+def _camera(reader: Reader, index: int, size: Size, options: CameraOptions) -> Camera | None:
+    camera = options.given(size) or (reader.camera(index) if "camera" in reader.offers else None)
+    return camera and options.mounted(camera)
+
+
+def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool, options: CameraOptions) -> PredictFrame:
     if predictor.network.depth is None:
         raise InputError("This run has no depth decoder: it was trained with `model.depth: null`.")
-    reader.require("camera")
+    if options.fov is None and options.camera is None:
+        if isinstance(reader, ScoredFolder) and "camera" not in reader.offers:
+            raise InputError(f"Metres need a focal length. Put a {CAMERA} beside images/, or give --fov or --camera.")
+        reader.require("camera")
 
     def inverse(image: NDArray[np.uint8], camera: Camera, output: Size) -> NDArray:
         depth = predictor(image, camera, size, output=output).depth
         assert depth is not None
-        return 1 / depth
+        return 1 / depth.clip(MIN_DEPTH)  # a fisheye's far rim has none
 
     def predict(index: int, output: Size) -> NDArray:
-        image, camera = reader.image(index), reader.camera(index)
+        image = reader.image(index)
+        camera = _camera(reader, index, size_of(image), options)
+        assert camera is not None
         values = inverse(image, camera, output)
         if flip:
             values = blend_flipped(values, np.fliplr(inverse(np.fliplr(image), camera.flipped(), output)))
@@ -42,17 +63,23 @@ def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool) 
     return predict
 
 
-def _labels(predictor: Predictor, reader: Reader, size: Size | None, head: str, classes: ClassSet) -> PredictFrame:
+def _labels(
+    predictor: Predictor, reader: Reader, size: Size | None, head: str, classes: ClassSet, options: CameraOptions
+) -> PredictFrame:
     if not predictor.network.head_names:
         raise InputError("This run has no segmentation head: it was trained with `model.head: none`.")
     predictor.check(size, head)
     table = conversion(predictor.classes, classes)
 
     def predict(index: int, output: Size) -> NDArray[np.uint8]:
-        image = reader.image(index)
+        image, camera, seen_at = reader.image(index), None, size
         # Public datasets are stretched, as the papers do. A user's own photos may have any shape.
-        is_odd = size and isinstance(reader, Labelled) and not same_shape(size, size_of(image), NEAR_SHAPE)
-        prediction = predictor(image, None, None if is_odd else size, head, output)
+        if size is None or (isinstance(reader, Labelled) and not same_shape(size, size_of(image), NEAR_SHAPE)):
+            nominal = Camera.from_fov(reader.nominal_fov, size_of(image)) if reader.nominal_fov else None
+            camera = _camera(reader, index, size_of(image), options) or nominal
+            seen_at = predictor.input_size(size_of(image), camera)
+        # Labels need the camera only to be undistorted, and without it no depth is computed.
+        prediction = predictor(image, camera if camera and camera.distorts else None, seen_at, head, output)
         assert prediction.labels is not None
         return table[prediction.labels]
 

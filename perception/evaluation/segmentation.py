@@ -62,13 +62,13 @@ def label_protocol(classes: ClassSet, name: str = LABEL_PROTOCOLS[0]) -> LabelPr
 
 
 def conversion(trained: ClassSet, scored: ClassSet) -> NDArray[np.uint8]:
-    """The scored class of each trained class, (K,); `IGNORE` for one that is not scored."""
+    """The scored class of each trained class, (256,); `IGNORE` for one that is not scored."""
     if trained.names == scored.names:
-        return np.arange(len(trained), dtype=np.uint8)
+        return np.arange(256, dtype=np.uint8)
     if set(trained.names) <= set(class_set("19").names):
         table = scored.table("cityscapes")[trained.cityscapes_ids()]
         if set(table.tolist()) >= set(range(len(scored))):
-            return table
+            return np.pad(table, (0, 256 - len(table)), constant_values=IGNORE)
     raise InputError(
         f"A run trained on the class set {trained.name!r} cannot tell apart all the classes of "
         f"{scored.name!r}. Leave out --classes, or train with `classes: {scored.name}`."

@@ -1,5 +1,6 @@
-"""Which frames a command scores: those that the run names, or a public benchmark's."""
+"""Which frames a command scores: those that the run names, a public benchmark's, or a folder's."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from perception.evaluation.depth import DEPTH_PROTOCOLS, DepthProtocol, usual_pr
 from perception.evaluation.segmentation import LabelProtocol
 from perception_datasets import CUSTOM, DatasetSpec, InputError, Reader, Size, class_set
 from perception_datasets.catalogue import open_dataset
+from perception_datasets.custom.scored import ScoredFolder
 
 KITTI = ("kitti_raw", "kitti_improved")
 DEPTH_SPLITS = {"kitti_raw": "eigen", "kitti_improved": "eigen_benchmark", "cityscapes": "test"}
@@ -43,14 +45,24 @@ class ScoringSet(Generic[Protocol]):
 
     def open(self, config: Config | None, root: Path | None = None) -> Reader:
         """Below the data `root`, or else the run's."""
+        classes = self.protocol.classes if isinstance(self.protocol, LabelProtocol) else None
+        if self.spec.name == "folder":
+            return ScoredFolder(Path(str(self.spec.root)), classes)
         return open_dataset(
             self.spec,
             data_root=root or data_root(config),
             cache_dir=Path((config or Config).cache_dir),
-            classes=self.protocol.classes if isinstance(self.protocol, LabelProtocol) else class_set("7"),
+            classes=classes or class_set("7"),
             size=self.size or (MIN_SIDE, MIN_SIDE),  # matters only to worlds and footage, which have a domain
             preprocess=self.domain.preprocess if self.domain else None,
         )
+
+
+def folder_sets(folders: Sequence[Path], protocol: Protocol) -> list[ScoringSet[Protocol]]:
+    """Each is named by its path below the folder that holds them all."""
+    paths = list(dict.fromkeys(Path(os.path.abspath(folder)) for folder in folders))  # noqa: PTH100 (keeps links' names)
+    above = os.path.commonpath([path.parent for path in paths])
+    return [ScoringSet(str(path.relative_to(above)), DatasetSpec("folder", root=str(path)), protocol) for path in paths]
 
 
 def label_sets(
@@ -61,7 +73,9 @@ def label_sets(
     names = names or [name for name in (config.targets if config else ()) if domains[name].val_labels]
     if not names:
         reason = "No target of this run has `val_labels`" if config else "--predictions comes without a run"
-        raise InputError(f"{reason}, so name what to score: --targets with any of {', '.join(LABEL_SETS)}.")
+        raise InputError(
+            f"{reason}, so name what to score: --folder DIR, or --targets with any of {', '.join(LABEL_SETS)}."
+        )
     sets = []
     for name in dict.fromkeys(names):
         domain = domains.get(name)

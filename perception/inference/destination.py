@@ -17,6 +17,7 @@ class Destination:
         self.folder = folder
         self.inputs: set[Path] = set()
         self.ledgers = Ledgers()
+        self.removed = 0
 
     def protect(self, inputs: Sequence[Path]) -> None:
         self.inputs.update(Path(os.path.realpath(path)) for path in inputs)
@@ -26,11 +27,24 @@ class Destination:
         """A temporary file that then takes the place of `name`, so that a file is whole or absent."""
         path = self.folder / name
         with atomic_path(path, sync=False) as partial:  # waiting for the disk would slow every frame
-            if os.path.lexists(path) and (path.resolve() in self.inputs or not self.ledgers.is_prediction(path)):
+            if os.path.lexists(path) and not self._is_ours(path):
                 raise InputError(f"{path} is an input or no earlier prediction, so it is kept. Choose another --out.")
             with partial.open("xb") as file:
                 yield file
             self.ledgers.record(path, partial)
+
+    def remove(self, name: str) -> None:
+        """If it is an earlier prediction."""
+        path = self.folder / name
+        if path.is_file() and self._is_ours(path):
+            try:
+                path.unlink()
+            except OSError as error:
+                raise InputError(f"Cannot remove the earlier prediction {path}: {error.strerror}.") from None
+            self.removed += 1
+
+    def _is_ours(self, path: Path) -> bool:
+        return path.resolve() not in self.inputs and self.ledgers.is_prediction(path)
 
 
 def output_stems(names: Sequence[Path]) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial
 from pathlib import Path
@@ -15,24 +15,28 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from perception import runs
+from perception.config.class_file import load_classes
 from perception.config.input_size import input_size
 from perception.config.run import AGNOSTIC, MIN_SIDE, Config
 from perception.geometry.warping import resize
+from perception.inference.cameras import CameraOptions, FoundCamera, Source, find_camera
 from perception.inference.distortion import Maps, through_lens
+from perception.inference.regrouping import class_groups
 from perception.models.network import Network
 from perception.models.weights import load_network
-from perception_datasets import IGNORE, InputError, class_set, resize_image, resize_map
-from perception_datasets.camera import NEAR_SHAPE, Camera, Size, same_shape, size_of, size_text
-from perception_datasets.camera.calibration import read_calibration
+from perception.precision import default_precision
+from perception_datasets import IGNORE, ClassSet, InputError, class_set, resize_image, resize_map
+from perception_datasets.camera import Camera, Size, size_of, size_text
 from perception_datasets.io.photos import read_photo
 
 
 class Unknown(Enum):
-    CAMERA = "assume one, with a warning"
+    CAMERA = "take it from the EXIF or the run"
 
 
 AnyImage = NDArray[np.uint8] | Image.Image | os.PathLike[str] | str
 AnyCamera = Camera | os.PathLike[str] | str | Unknown | None
+UNUSED_MOUNT = "This run's network does not take the camera's height or tilt, so they are unused."
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,13 @@ class Prediction:
     confidence: NDArray[np.float32] | None
     """The probability of the predicted class."""
     depth: NDArray[np.float32] | None
-    """Metres along the optical axis."""
+    """Metres along the optical axis. None unless the focal length is known."""
     lens: Camera | None = None
-    """The camera of these maps, given or assumed."""
+    """The camera of these maps."""
+    camera_source: Source | None = None
+    """Where that came from: the argument `fov` or `camera`, the photo's `exif`, or the `run`."""
+    relative_depth: NDArray[np.float32] | None = None
+    """In place of `depth` when no focal length is found: depth over its median, which is only good for pictures."""
 
 
 class Predictor:
@@ -58,6 +66,7 @@ class Predictor:
         self.device = device
         self.step = step
         self.classes = class_set(config.classes)
+        self.precision = default_precision(device)
 
     @classmethod
     def load(
@@ -65,32 +74,31 @@ class Predictor:
         run: Path | str,
         device: torch.device | str = "cpu",
         *,
+        classes: str | int | Path | None = None,
         encoder: Path | str | None = None,
         file: str = runs.MODEL,
     ) -> "Predictor":
-        """A run folder, which needs no connection; or `base`, whose `encoder` comes from the hub or from a folder."""
-        run = runs.find_run(run)
+        """A run folder, which needs no connection; or `base`, whose `encoder` comes from the hub or from a folder.
+
+        `classes` is a built-in set's name, or a YAML file of classes that cover built-in ones.
+        """
+        run, wanted = runs.find_run(run), None if classes is None else load_classes(classes)
         network, step = load_network(run, file, encoder)
-        return cls(network, runs.run_config(run), device, step)
+        predictor = cls(network, runs.run_config(run), device, step)
+        if wanted:
+            predictor.use_classes(wanted)
+        return predictor
+
+    def use_classes(self, classes: ClassSet) -> None:
+        """Label with `classes` from now on. A pixel that belongs to none of them gets 255."""
+        if not self.network.head_names:
+            raise InputError("This run has no segmentation head, so it has no classes to choose.")
+        self.network.groups = class_groups(self.config, classes)
+        self.classes = classes
 
     def input_size(self, size: Size, camera: Camera | None = None) -> Size:
         """At which the network sees an image of `size`."""
         return input_size(self.config, size, camera)
-
-    def assumed_camera(self, image_size: Size, size: Size | None = None) -> tuple[Camera | None, str]:
-        """For an image whose camera is unknown, and a sentence that says so. Without depth, none is needed."""
-        if self.config.model.depth is None:
-            return None, ""
-        if own := self._own_cameras(image_size):
-            name, camera = next(iter(own.items()))
-            origin = f"from the camera of the target {name}"
-        else:
-            focal = self.config.model.depth.focal * image_size[1] / (size or self.input_size(image_size))[1]
-            camera, origin = Camera.from_focal(focal, image_size), "the run's canonical one"
-        return camera, (
-            f"No camera given for {size_text(image_size)} images: assumed a focal length of {camera.fy:.1f} px "
-            f"(fov {camera.fov:.1f} degrees), {origin}. Metres are only as right as that."
-        )
 
     def __call__(
         self,
@@ -101,15 +109,45 @@ class Predictor:
         output: Size | None = None,
         *,
         fov: float | None = None,
+        mount_height: float | None = None,
+        tilt: float | None = None,
     ) -> Prediction:
         """`image` is a file, a PIL image or RGB (H, W, 3). The network sees it at `size`; by default `input_size`.
 
-        Give `fov`, horizontal and in degrees, or `camera`, which may be a calibration file. With neither, a
-        camera is assumed with a warning; `camera=None` skips depth. The maps come at the size `output`.
+        Metres need `fov`, horizontal and in degrees; or `camera`, which may be a calibration file; or else the
+        photo's EXIF or the run's own camera. `camera=None` skips depth. `mount_height` is in metres above the road,
+        and `tilt` in degrees downwards. The maps come at the size `output`.
         """
+        given = Path(camera).expanduser() if isinstance(camera, str | os.PathLike) else camera
+        options = CameraOptions(fov, None if given is Unknown.CAMERA else given, mount_height, tilt)
+        source = Path(image).expanduser() if isinstance(image, str | os.PathLike) else image
+        pixels = _rgb(source)
+        if camera is None and fov is None:
+            return self._predict(pixels, None, size, head, output)
+        if options.mount and not self.network.takes_mount:
+            warnings.warn(UNUSED_MOUNT, stacklevel=2)
+        photo = source if isinstance(source, Path | Image.Image) else None
+        found = find_camera(options, size_of(pixels), photo, self.config)
+        if found.camera is None and self.network.depth is not None:
+            warnings.warn(f"{found.describe(size_of(pixels))} For `depth`, give fov= or camera=.", stacklevel=2)
+        return self.predict(pixels, found, size, head, output)
+
+    def predict(
+        self, pixels: NDArray[np.uint8], found: FoundCamera, size: Size | None, head: str, output: Size | None = None
+    ) -> Prediction:
+        """What a call does once it has looked for the camera."""
+        if found.camera or self.config.model.depth is None:
+            return replace(self._predict(pixels, found.camera, size, head, output), camera_source=found.source)
+        # The decoder needs some camera to show the scene's shape. Dividing by the median takes its scale out again.
+        size = size or self.input_size(size_of(pixels))
+        shaped = self._predict(pixels, Camera.from_focal(self.config.model.depth.focal, size), size, head, output)
+        assert shaped.depth is not None
+        return Prediction(shaped.labels, shaped.confidence, None, relative_depth=shaped.depth / np.median(shaped.depth))
+
+    def _predict(
+        self, pixels: NDArray[np.uint8], camera: Camera | None, size: Size | None, head: str, output: Size | None
+    ) -> Prediction:
         self.check(size, head)
-        pixels = _rgb(image)
-        camera = self._camera(camera, fov, size_of(pixels), size)
         size = size or self.input_size(size_of(pixels), camera)
         output = output or size_of(pixels)
         pinhole = partial(self.maps, size=size, head=head)
@@ -123,6 +161,7 @@ class Predictor:
         labels = confidence = depth = None
         if "logits" in maps:
             labels, confidence = (values.cpu().numpy() for values in _best_class(maps["logits"], output[::-1]))
+            labels[labels == len(self.classes)] = IGNORE  # what no class covers
         if "depth" in maps:  # inverse depth is what is linear across a plane
             depth = resize(1 / maps["depth"], output[::-1])[0, 0].reciprocal().cpu().numpy()
         if seen is not None:
@@ -144,36 +183,13 @@ class Predictor:
         pixels = torch.tensor(resize_image(image, size), device=self.device).permute(2, 0, 1)[None] / 255
         matrix = None if camera is None else pixels.new_tensor(camera.resized(size).matrix())[None]
         mount = None if camera is None else pixels.new_tensor(camera.mount())[None]
-        return self.network(pixels, matrix, head, mount)
-
-    def _own_cameras(self, size: Size) -> dict[str, Camera]:
-        """By target, the cameras that the config gives and that could have taken an image of `size`."""
-        cameras = {}
-        for name, target in self.config.targets.items():
-            spec = target.camera
-            if spec and (same_shape(size, spec.size) if spec.size else same_shape(size, target.size, NEAR_SHAPE)):
-                cameras[name] = spec.resolve(size)
-        return cameras
-
-    def _camera(self, camera: AnyCamera, fov: float | None, image_size: Size, size: Size | None) -> Camera | None:
-        if fov is not None:
-            if camera not in (None, Unknown.CAMERA):
-                raise InputError("Give either fov or camera, not both.")
-            return Camera.from_fov(fov, image_size)
-        if camera is Unknown.CAMERA:
-            camera, notice = self.assumed_camera(image_size, size)
-            if camera:
-                warnings.warn(notice, stacklevel=3)
-        if camera is None:
-            return None
-        if isinstance(camera, Camera):
-            return camera.at_resolution(image_size) if camera.distorts else camera.resized(image_size)
-        return read_calibration(Path(camera).expanduser()).at_resolution(image_size)
+        with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
+            return self.network(pixels, matrix, head, mount)
 
 
-def _rgb(image: AnyImage) -> NDArray[np.uint8]:
-    if isinstance(image, str | os.PathLike):
-        return read_photo(Path(image).expanduser())
+def _rgb(image: NDArray[np.uint8] | Image.Image | Path) -> NDArray[np.uint8]:
+    if isinstance(image, Path):
+        return read_photo(image)
     if isinstance(image, Image.Image):
         if image.mode[0] in "IF":
             raise InputError(f"Expected 8 bits a channel, but the image's mode is {image.mode}. Give its path instead.")

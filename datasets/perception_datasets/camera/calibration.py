@@ -25,7 +25,13 @@ def read_calibration(path: Path) -> Camera:
         height = round(_numbers(entries, "image_height", "height", count=1)[0])
         fisheye = _is_fisheye(entries)
         distortion = _distortion(entries, fisheye)
-    return Camera(fx, fy, cx, cy, width, height, distortion, bool(fisheye)).checked(str(path))
+        mount_height, tilt = _optional(entries, "mount_height"), _optional(entries, "tilt")
+    return Camera(fx, fy, cx, cy, width, height, distortion, bool(fisheye), mount_height, tilt).checked(str(path))
+
+
+def _optional(entries: dict[str, Any], name: str) -> float | None:
+    is_unknown = entries.get(name.replace("_", "")) in (None, "", "null", "~")  # YAML is read as text
+    return None if is_unknown else _numbers(entries, name, count=1)[0]
 
 
 def _numbers(entries: dict[str, Any], *names: str, count: int | None = None) -> list[float]:

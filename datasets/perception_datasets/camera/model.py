@@ -31,6 +31,15 @@ def same_shape(first: Size, second: Size, tolerance: float = SAME_SHAPE) -> bool
     return 1 / tolerance < first[0] * second[1] / (first[1] * second[0]) < tolerance
 
 
+def mount_faults(height: float | None, tilt: float | None) -> list[str]:
+    faults = []
+    if height is not None and not 0.2 <= height <= 10:
+        faults.append(f"mount_height is {height:g}, but it lies between 0.2 and 10 metres")
+    if tilt is not None and not -45 <= tilt <= 45:
+        faults.append(f"tilt is {tilt:g}, but it lies between -45 and 45 degrees")
+    return faults
+
+
 @dataclass(frozen=True)
 class Camera:
     """Intrinsics in pixels for a `width` x `height` image, the lens's distortion, and how the camera is mounted.
@@ -136,10 +145,7 @@ class Camera:
         for name, centre, side in (("cx", self.cx, self.width), ("cy", self.cy, self.height)):
             if not 1 < centre < side - 1:
                 yield f"{name} = {centre:g} is not a pixel position inside a side of {side}"
-        if self.mount_height is not None and not 0.2 <= self.mount_height <= 10:
-            yield f"mount_height is {self.mount_height:g}, but it lies between 0.2 and 10 metres"
-        if self.tilt is not None and not -45 <= self.tilt <= 45:
-            yield f"tilt is {self.tilt:g}, but it lies between -45 and 45 degrees"
+        yield from mount_faults(self.mount_height, self.tilt)
 
     def _lens_fault(self) -> str | None:
         if not 0.5 < self.fx / self.fy < 2:

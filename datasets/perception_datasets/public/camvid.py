@@ -12,6 +12,7 @@ class CamVid(LayoutReader):
     wrapper = "CamVid"
     splits = ("train", "val", "test", "train_day", "train_dusk", "test_day", "test_dusk")
     ids = "camvid"
+    nominal_fov = 50.0
     file_names = {"labels": "{folder}annot/{name}.png"}
 
     def list_frames(self) -> list[str]:

@@ -12,6 +12,9 @@ from perception_datasets.io.files import read_text, read_uint16, reading
 from perception_datasets.public.kitti_lists import locate, read_list
 from perception_datasets.public.layout import LayoutReader
 
+MOUNT_HEIGHT = 1.65
+"""Metres from the road to the cameras, as its makers give it."""
+
 
 def _calibration(path: Path) -> dict[str, NDArray[np.float64]]:
     rows = (line.partition(":") for line in read_text(path).splitlines())
@@ -93,7 +96,7 @@ class KittiRaw(LayoutReader):
         path = self.path(index, "camera")
         projection, _, size = _rectified(path, self._side(index))
         (fx, _, cx), (_, fy, cy) = projection[:2, :3].tolist()
-        return Camera(fx, fy, cx, cy, *size).checked(str(path))
+        return Camera(fx, fy, cx, cy, *size, mount_height=MOUNT_HEIGHT).checked(str(path))
 
     def depth(self, index: int) -> NDArray[np.float32]:
         path = self.path(index, "depth")
@@ -132,6 +135,7 @@ class KittiSemantics(LayoutReader):
     url = "https://www.cvlibs.net/datasets/kitti/eval_semseg.php?benchmark=semantics2015"
     splits = ("training", "testing")
     unlabelled = "testing"
+    nominal_fov = 81.4
     ids = "cityscapes"
     image_folders = "{split}/image_2"
     file_names = {"labels": "{split}/semantic/{name}.png"}
