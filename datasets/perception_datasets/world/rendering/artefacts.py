@@ -88,7 +88,7 @@ class Artefacts:
             travel=sometimes(0.3, 0.04, 0.25),
             veil=_veil(rng, camera, haze, glare, reflections) if haze or glare or reflections else None,
             vignette=sometimes(0.45, 0.15, 0.65),
-            cast=tuple(np.exp(rng.normal(0, sometimes(0.5, 0.04, 0.15), 3)).tolist()),
+            cast=tuple(np.exp(rng.normal(0, sometimes(0.5, 0.03, 0.11), 3)).tolist()),
             resolution=sometimes(0.3, 0.45, 0.85, otherwise=1),
             sharpening=round(sometimes(0.35, 40, 160)),
             quality=round(sometimes(0.5, 25, 85)) or None,

@@ -12,13 +12,13 @@ from perception_datasets.world.assets.textures import texture
 from perception_datasets.world.rendering.raycast import Rays, cast
 from perception_datasets.world.rendering.renderer import Rendering
 
-GAP = 1 / 55
+GAPS = {Label.VEGETATION: 1 / 55, Label.BICYCLE: 1 / 30}
 """The widest gap that is closed, as a share of the image's mean side."""
 KEPT = {
     Label.VEGETATION: (Label.POLE, Label.LIGHT, Label.SIGN, Label.PERSON, Label.RIDER),
     Label.BICYCLE: (Label.PERSON, Label.RIDER),
 }
-"""The classes whose gaps are closed, and what is still outlined when it shows in those gaps."""
+"""What is still outlined when it shows in those gaps."""
 
 
 def close_gaps(view: Rendering, mesh: Mesh, camera: Camera, pose: NDArray[np.float64]) -> Rendering:
@@ -33,11 +33,11 @@ def close_gaps(view: Rendering, mesh: Mesh, camera: Camera, pose: NDArray[np.flo
 
     if (labels == Label.FENCE).any():
         cover(Label.FENCE, _unbroken_fences(mesh, camera, pose), np.ones_like(labels, bool))
-    size = 2 * round(GAP * math.sqrt(labels.size) / 2 - 0.2) + 1
-    for label, kept in KEPT.items():
+    for label, gap in GAPS.items():
+        size = 2 * round(gap * math.sqrt(labels.size) / 2 - 0.2) + 1
         own = labels == label
         if size > 1 and own.any():
-            cover(label, grey_closing(own / depth, size), ~np.isin(labels, kept))
+            cover(label, grey_closing(own / depth, size), ~np.isin(labels, KEPT[label]))
     return Rendering(view.radiance, labels, depth)
 
 

@@ -21,8 +21,8 @@ LANES = {
 AMERICAN = {"highway": 1.0, "suburb": 0.3, "country": 0.3, "motorway": 0.35, "city": 0.12}
 PARALLEL_BAY = 2.1
 BAYS = {
-    "city": [0] * 6 + [PARALLEL_BAY] * 7 + [4.8],
-    "suburb": [0] * 6 + [PARALLEL_BAY] * 6 + [4.8] * 2,
+    "city": [0] * 9 + [PARALLEL_BAY] * 7 + [4.8],
+    "suburb": [0] * 8 + [PARALLEL_BAY] * 6 + [4.8] * 2,
     "avenue": [0] * 6 + [PARALLEL_BAY] * 3 + [4.8],
     "highway": [0, 0, 0, PARALLEL_BAY],
     "lane": [0, 0, 0, PARALLEL_BAY, 4.8],
@@ -80,23 +80,24 @@ def plan_road(site: Site, setting: str) -> Road:
     width = rng.uniform(3.3, 3.8) if setting in ("highway", "motorway") else rng.uniform(2.8, 3.6) + (count == 1)
     oncoming = count // 2 if count > 3 or site.chance(0.8) else 0
     divided = count > 2 and count % 2 == 1 and oncoming > 0 and (rural or site.chance(0.65))
-    own = int(rng.integers(oncoming + divided, count))
+    own = count - 1 if site.chance(0.3) else int(rng.integers(oncoming + divided, count))
     lanes = [(i - own) * width for i in range(count)]
 
     crossing = None
     end = END
     if not rural and site.chance(0.25 if setting == "lane" else 0.55):
         start = rng.uniform(-4, 40)
-        crossing = (start, start + rng.uniform(7, 30 if setting == "highway" else 18))
+        crossing = (start, start + rng.uniform(10, 34 if setting == "highway" else 22))
         if start > site.travel + 5 and site.chance(0.25):
             end = crossing[1]
 
     trams = setting in ("city", "avenue") and count > 1 and abs(site.curvature) < 1 / 150 and site.chance(0.28)
     leafy = plants.bare_tree if site.chance(0.2) else plants.tree
+    american = site.chance(AMERICAN.get(setting, 0))
     bays = BAYS.get(setting, [0])
     return Road(
         setting=setting,
-        american=site.chance(AMERICAN.get(setting, 0)),
+        american=american,
         lanes=lanes,
         width=width,
         oncoming=oncoming,
@@ -107,5 +108,5 @@ def plan_road(site: Site, setting: str) -> Road:
         end=end,
         drop=rng.uniform(0.6, 4) if rural and site.chance(0.35) else 0,
         surface=roadway(rng, cobbled=setting in ("city", "lane") and site.chance(0.14)),
-        trees=[leafy, leafy, leafy, plants.conifer],
+        trees=[leafy, plants.palm if site.chance(0.2 if american else 0.03) else leafy, leafy, plants.conifer],
     )

@@ -10,9 +10,9 @@ from perception_datasets.world.scene.site import KERB, SHADED, VARIANTS, Maker, 
 from perception_datasets.world.scene.surfaces import concrete, grass, paving
 from perception_datasets.world.scene.traffic import group
 
-VERGES = {"city": 0.1, "suburb": 0.35, "avenue": 0.7, "highway": 0.65, "lane": 0.0}
+VERGES = {"city": 0.1, "suburb": 0.3, "avenue": 0.5, "highway": 0.55, "lane": 0.0}
 """How often a strip of grass lines the road."""
-PAVEMENTS = {"city": (1.5, 5.5), "suburb": (1.4, 2.8), "avenue": (1.8, 4), "highway": (1.3, 2.5)}
+PAVEMENTS = {"city": (1.8, 6.5), "suburb": (1.5, 3.5), "avenue": (2, 5), "highway": (1.3, 2.5)}
 
 
 class Roadside:
@@ -128,8 +128,11 @@ class Roadside:
             offset = rng.uniform(0.3, 1.2) + (maker is furniture.direction_board)
             site.put(maker, s, self.t(offset), rng.normal(0, 0.3), scale=1.4 if self.road.setting == "motorway" else 1)
         for s in site.spaced(near[0], min(near[1], 45), 4, 35) if self.pavement else []:
-            offset = self.verge + pick(rng, [0.6, self.pavement - 0.4])
-            site.stand(furniture.clutter, s, self.t(offset), -self.side * math.pi / 2, self.kerb)
+            thing = site.variant_at(furniture.clutter, s, self.t(0))
+            if thing.length < self.pavement - 0.4:
+                margin = thing.length / 2 + 0.2
+                offset = self.verge + pick(rng, [margin, self.pavement - margin])
+                site.stand(thing, s, self.t(offset), -self.side * math.pi / 2, self.kerb)
         if site.chance(0.3 if urban else 0.6):
             gap = 2.2 if urban else 25
             start = rng.uniform(0, 25)

@@ -27,6 +27,8 @@ CLEARANCE = 2.4
 KERB = 0.12
 VARIANTS = 70
 """Of each kind of plant and pole; road users have twice as many."""
+FEW_VARIANTS = 8
+"""Of things too far away to tell apart, which saves building most of the others in a small world."""
 
 
 class Model(NamedTuple):
@@ -112,10 +114,14 @@ class Site:
     def footprint(self, outline: NDArray, s: float, t: float, turn: float, shade: float) -> Footprint:
         return Footprint(self.located(outline @ np.eye(2, 3), s, t, turn)[:, :2], shade)
 
+    def _variant(self, count: int, s: float, t: float) -> int:
+        in_plain_view = 0 < s < self.travel + 32 and abs(t) < 4 + s
+        return int(self.rng.integers(count if in_plain_view else FEW_VARIANTS))
+
     def put(
         self, maker: Maker, s: float, t: float, turn: float = 0, z: float = 0, scale: float = 1, variant: int = -1
     ) -> Model:
-        thing = model(maker, int(self.rng.integers(VARIANTS)) if variant < 0 else variant)
+        thing = model(maker, self._variant(VARIANTS, s, t) if variant < 0 else variant)
         self.add(thing.mesh, s, t, turn, z, scale)
         return thing
 
@@ -124,25 +130,26 @@ class Site:
         head = points[np.argmax(points[:, 2] - points[:, 0])] + (0.2, 0, -0.25)
         self.lamps.append(Lamp(self.located(head, s, t, turn), "street"))
 
-    def road_user(self, maker: Maker) -> Model:
-        return model(maker, int(self.rng.integers(2 * VARIANTS)))
+    def variant_at(self, maker: Maker, s: float, t: float) -> Model:
+        """A road user or a loose thing, to be measured before it is stood near (s, t)."""
+        return model(maker, self._variant(2 * VARIANTS, s, t))
 
     def stand(self, user: Maker | Model, s: float, t: float, turn: float = 0, z: float = 0) -> bool:
         """Put a road user, with its contact shadow, if there is room for it."""
-        user = user if isinstance(user, Model) else self.road_user(user)
+        user = user if isinstance(user, Model) else self.variant_at(user, s, t)
         cos = abs(math.cos(turn))
         sin = abs(math.sin(turn))
         if not self.claim(s, t, user.length * cos + user.width * sin, user.width * cos + user.length * sin):
             return False
         self.add(user.mesh, s, t, turn, z)
         if s < SHADED:
-            wide = user.width > 1.4
-            self.footprints.append(self.footprint(user.outline * (0.9, 0.97), s, t, turn, 0.97 if wide else 0.4))
+            closed = min(user.width, user.length / 2) > 1.4
+            self.footprints.append(self.footprint(user.outline * (0.9, 0.97), s, t, turn, 0.97 if closed else 0.4))
         return True
 
     def drive(self, user: Maker | Model, s: float, t: float, turn: float = 0) -> None:
         """The same for a vehicle whose lamps are on after dark."""
-        user = user if isinstance(user, Model) else self.road_user(user)
+        user = user if isinstance(user, Model) else self.variant_at(user, s, t)
         if self.stand(user, s, t, turn):
             x = max(user.width / 2 - 0.42, 0)
             y = user.length / 2

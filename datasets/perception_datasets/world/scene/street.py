@@ -21,6 +21,8 @@ from perception_datasets.world.scene.surfaces import grass, paving
 LEVEL = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 """From a level camera that looks along the road to the world."""
 HILLY = 0.35
+QUIET = 0.17
+"""The share of streets where no traffic is put close to the camera on purpose."""
 LEFT_HAND = 0.25
 """The share of streets outside America where traffic keeps to the left."""
 
@@ -55,6 +57,7 @@ def _poses(site: Site, distances: NDArray, height: float, tilt: float) -> NDArra
     rng = site.rng
     # Degrees of pitch, roll and yaw: how the camera is mounted, plus a slow sway.
     mount = rng.normal((-tilt, 0, 0), (0.6, 0.7, 14 if site.chance(0.2) else 2))
+    mount[2] = np.clip(mount[2], -22, 22)
     sway = np.sin(distances[:, None] * rng.uniform(0.1, 0.5, 3) + rng.uniform(0, 6, 3)) * (0.25, 0.25, 1.5)
     pitch, roll, yaw = np.radians(mount + sway).T
     angles = np.column_stack([roll, pitch, yaw + distances * site.curvature])
@@ -73,7 +76,8 @@ def _build_road(site: Site, road: Road, queues: float) -> None:
         structures.overpass(site, road)
     if site.chance({"motorway": 0.5, "highway": 0.12, "avenue": 0.12}.get(road.setting, 0)):
         structures.gantry(site, road)
-    traffic.near_traffic(site, road)
+    if not site.chance(QUIET):
+        traffic.near_traffic(site, road)
     if road.crossing:
         structures.junction(site, road, road.crossing)
         traffic.cross_traffic(site, road, road.crossing)

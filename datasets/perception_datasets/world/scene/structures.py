@@ -55,6 +55,8 @@ def _island(site: Site, span: Span, t: float) -> None:
 def junction(site: Site, road: Road, span: Span) -> None:
     rng = site.rng
     site.patches(road.surface, sum(span) / 2, 0, span[1] - span[0] + 0.4, 110)
+    if road.setting != "lane":
+        _side_pavements(site, road, span)
     signals = road.setting != "lane" and site.chance(0.75)
     post = furniture.traffic_light if signals else furniture.road_sign
     for s in (span[0] - 1.5, span[1] + 1.5):
@@ -62,6 +64,16 @@ def junction(site: Site, road: Road, span: Span) -> None:
         site.put(post, s, road.left - 0.6, pick(rng, [0, 0, math.pi]))
     if signals and (road.american or site.chance(0.3)):
         _mast(site, road, span[1] + 0.8 if road.american else span[0] - 0.8)
+
+
+def _side_pavements(site: Site, road: Road, span: Span) -> None:
+    """Along the crossing road, and across the end of one that goes no further."""
+    slabs = paving(site.rng)
+    stretches = [(road.left - 40, road.left), (road.right, road.right + 40)]
+    far_stretches = stretches if road.end == END else [(road.left - 40, road.right + 40)]
+    for s, pavements in ((span[0] + 0.8, stretches), (span[1] - 0.8, far_stretches)):
+        for left, right in pavements:
+            site.add(box((0, 0, 0), (right - left, 2, KERB + 0.005), slabs), s, (left + right) / 2)
 
 
 def _mast(site: Site, road: Road, s: float) -> None:

@@ -34,7 +34,7 @@ def _moving(road: Road) -> list[Maker]:
 
 def _follow(site: Site, maker: Maker, gap: float, t: float, turn: float) -> None:
     """A vehicle whose near end is `gap` metres beyond the end of the camera's way."""
-    vehicle = site.road_user(maker)
+    vehicle = site.variant_at(maker, site.travel + max(gap, 4), t)
     site.drive(vehicle, site.travel + gap + vehicle.length / 2 + 0.1, t, turn)
 
 
@@ -93,7 +93,7 @@ def _cyclist(site: Site, road: Road) -> None:
 def cross_traffic(site: Site, road: Road, span: Span) -> None:
     rng = site.rng
     makers = [*_moving(road), *LARGE, *[people.cyclist, people.motorcyclist] * 4]
-    for share, turn in ((0.27, -math.pi / 2), (0.73, math.pi / 2)):
+    for share, turn in ((0.34, -math.pi / 2), (0.66, math.pi / 2)):
         s = span[0] + share * (span[1] - span[0])
         if road.tramway and site.chance(0.25):
             site.drive(vehicles.tram, s, rng.uniform(-15, 15), turn)
