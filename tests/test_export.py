@@ -1,6 +1,7 @@
 """The ONNX file against the predictor, and the check that guards it."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -10,7 +11,7 @@ import torch
 from perception import Predictor
 from perception.cli import export
 from perception_datasets.camera import Camera
-from tests.test_predict import make_run, pixels
+from tests.test_predict import make_base, make_run, pixels
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +56,37 @@ def test_a_transformer_without_depth_needs_no_camera(tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert [(entry.name, entry.shape) for entry in session.get_inputs()] == [("image", [1, 67, 101, 3])]
     assert [entry.name for entry in session.get_outputs()] == ["labels", "confidence"]
+
+
+def test_height_and_tilt_are_optional_and_uncovered_classes_are_255(tmp_path, monkeypatch):
+    run, path = make_base(tmp_path), tmp_path / "model.onnx"
+    (classes := tmp_path / "classes.yaml").write_text("built: [construction, object]\nmoving: [car, truck, human]")
+    with monkeypatch.context() as patch:
+        patch.setenv("PERCEPTION_PRECISION", "bf16")  # which would fail the check, if that used it
+        export.main(["--checkpoint", str(run), "--out", str(path), "--classes", str(classes), "--size", "96", "64"])
+    session, model = onnxruntime.InferenceSession(path), Predictor.load(run, classes=classes)
+    assert [entry.name for entry in session.get_inputs()] == ["image", "camera"]
+    image, camera, depths = pixels((96, 64)), Camera.from_fov(60, (96, 64)), []
+    for mount in ({}, {"mount_height": 2.5}, {"tilt": 8}):
+        feed = {"image": image[None], "camera": camera.matrix()[None]}
+        labels, _, depth = session.run(None, feed | {name: np.float32([x]) for name, x in mount.items()})
+        expected = model(image, replace(camera, **mount), (96, 64))
+        assert np.allclose(depth[0], expected.depth, rtol=1e-3) and (labels[0] == expected.labels).mean() > 0.99
+        depths.append(round(float(depth.mean()), 1))
+    assert len(set(depths)) == 3 and 255 in labels
+
+
+@pytest.mark.parametrize(
+    ("flags", "size"),
+    [
+        ("", (112, 64)),  # 16:9 at the uncalibrated area
+        ("--image_size 800 400 --fov 90", (192, 96)),  # 200 x 100 at a focal length of 100, in whole patches
+        ("--image_size 800 400 --fov 90 --size 80 64", (80, 64)),
+    ],
+)
+def test_the_graphs_size_follows_the_images_and_their_camera(tmp_path, flags, size):
+    args = export.parse(["--out", "x.onnx", *flags.split()])
+    assert export.graph_size(args, Predictor.load(make_base(tmp_path))) == size
 
 
 def test_the_runs_own_files_cannot_be_the_output(run):

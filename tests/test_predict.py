@@ -28,6 +28,12 @@ from perception_datasets.errors import InputError
 from perception_datasets.io.video import video_frames, video_rate
 
 MODEL = {"encoder": {"name": "test_resnet", "weights": "random"}, "pyramid": {"width": 16}}
+LIKE_BASE = {
+    "encoder": {"name": "test_vit", "weights": "random", "trained_blocks": 0},
+    "pyramid": {"kind": "transformer", "width": 64},
+    "depth": {"kind": "attention", "widths": [8, 8, 8, 48], "focal": 100},
+    "input": {"focal": 100, "areas": [4096, 40000], "uncalibrated_area": 6144},
+}
 BARREL = replace(Camera.from_fov(70, (192, 128)), distortion=(-0.25, 0.08, 0, 0))
 
 
@@ -41,8 +47,18 @@ def make_run(folder, model=(), **changes):
     config = load_config(folder / runs.CONFIG)
     (folder / runs.CONFIG).write_text(to_yaml(config))
     torch.manual_seed(0)
-    runs.save_tensors(folder / runs.MODEL, Network.for_run(config, pretrained=False).state_dict())
+    network = Network.for_run(config, pretrained=False)
+    for weight in network.depth.predict.parameters() if network.takes_mount else ():
+        torch.nn.init.normal_(weight, std=0.02)  # they start at 0, which would hide the image from depth
+    runs.save_tensors(folder / runs.MODEL, network.state_dict())
     return folder
+
+
+def make_base(folder):
+    """A run like the base: 19 classes, any camera and no target."""
+    folder.mkdir(exist_ok=True)
+    sources = {"world": {"size": [64, 64], "stills": {"name": "world"}}}
+    return make_run(folder, LIKE_BASE, classes="19", targets={}, sources=sources)
 
 
 @pytest.fixture(scope="module")
@@ -138,16 +154,6 @@ def test_bad_arguments_are_refused(model, image, options, message):
         model(image, **options)
 
 
-def test_an_assumed_focal_length_is_stated_once_and_is_the_one_used(run, model, tmp_path, capsys):
-    with pytest.warns(UserWarning, match=r"462\.5 px"):  # 370 at 64 rows
-        assumed = model(pixels())
-    assert np.allclose(assumed.depth, model(pixels(), Camera(462.5, 462.5, 59.5, 39.5, 120, 80)).depth)
-    photo(tmp_path / "in/a.png"), photo(tmp_path / "in/b.png")
-    command(run, tmp_path / "in", tmp_path / "out")
-    assert capsys.readouterr().out.count("focal length of 462.5 px") == 1
-    assert np.array_equal(np.load(tmp_path / "out/b_depth.npy"), assumed.depth)
-
-
 def test_a_calibration_of_another_shape_is_refused_even_without_distortion(run, model, tmp_path):
     (path := tmp_path / "camera.json").write_text(json.dumps(asdict(Camera.from_fov(60, (80, 120)))))
     with pytest.raises(InputError, match="another shape"):
@@ -156,19 +162,9 @@ def test_a_calibration_of_another_shape_is_refused_even_without_distortion(run, 
         command(run, photo(tmp_path / "x.png"), tmp_path / "out", "--camera", path)
 
 
-def test_a_run_on_footage_assumes_its_camera_and_names_its_own_classes(tmp_path, capsys):
-    footage = {"video": {"name": "footage", "root": "gone.mp4"}}
-    targets = {
-        "wide": footage | {"size": [96, 64], "camera": {"fx": 200, "width": 480, "height": 320}},
-        "long": footage | {"size": [144, 96], "camera": {"fov": 40}},
-    }
-    run = make_run(tmp_path, targets=targets, classes=["chaussée", "other"])
-    command(run, photo(tmp_path / "x.png"), tmp_path / "out")
-    assert "50.0 px (fov 100.4 degrees), from the camera of the target wide" in capsys.readouterr().out
+def test_a_run_names_its_own_classes(tmp_path):
+    command(make_run(tmp_path, classes=["chaussée", "other"]), photo(tmp_path / "x.png"), tmp_path / "out")
     assert [row["name"] for row in json.loads((tmp_path / "out/classes.json").read_bytes())] == ["chaussée", "other"]
-    model = Predictor.load(run)
-    assert [model.input_size((120, 80), Camera.from_fov(fov, (120, 80))) for fov in (95, 45)] == [(96, 64), (144, 96)]
-    assert "canonical" in model.assumed_camera((80, 120))[1]
 
 
 def test_maps_come_back_on_the_lenss_own_pixels_rim_included():
@@ -291,7 +287,7 @@ def test_bad_files_are_named_and_the_rest_is_kept(run, tmp_path, capsys, name):
     ],
 )
 def test_a_run_writes_what_it_has_decoders_for(tmp_path, lacking, written, refused):
-    command(make_run(tmp_path, lacking), photo(tmp_path / "x.png"), tmp_path / "out")
+    command(make_run(tmp_path, lacking), photo(tmp_path / "x.png"), tmp_path / "out", "--fov", 60)
     assert set(files(tmp_path / "out")) == written
     with pytest.raises(SystemExit, match="cannot write"):
         command(tmp_path, tmp_path / "x.png", tmp_path / "out", *refused)

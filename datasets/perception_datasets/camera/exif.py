@@ -72,12 +72,12 @@ def _matches_thumbnail(photo: Image.Image) -> bool:
         thumbnail = Image.open(io.BytesIO(content), formats=["JPEG"])
         if max(thumbnail.size) > 1024:
             return False
-        small = 64, max(round(64 * photo.height / photo.width), 2)
+        small = 64, max(round(64 * photo.height / photo.width), 8)
         views = ImageOps.fit(thumbnail.convert("L"), small), photo.convert("L").resize(small)  # `fit` cuts black bars
     except (KeyError, OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError):
         return False
-    # Edges, since the brightness of any two views of one street is alike.
-    first, second = (np.ravel(np.gradient(np.asarray(view, float))) for view in views)
+    # Edges, since the brightness of any two views of one street is alike. The bars bleed into the rim.
+    first, second = (np.ravel(np.gradient(np.asarray(view, float)[2:-2, 2:-2])) for view in views)
     return bool(first @ second > 0.95 * np.linalg.norm(first) * np.linalg.norm(second))
 
 
