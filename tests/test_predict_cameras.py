@@ -10,7 +10,9 @@ import pytest
 from PIL import ExifTags, Image
 
 from perception import Predictor
+from perception.data.survey import load_surveyed_config
 from perception_datasets import Camera, InputError
+from tests.test_footage import config_file
 from tests.test_predict import BARREL, clip, command, files, make_base, make_run, photo, pixels
 
 SIZE = {"ExifImageWidth": 120, "ExifImageHeight": 80}
@@ -118,6 +120,17 @@ def test_the_order_is_flags_then_exif_then_the_runs_own_camera_at_its_own_size(t
             assert model(pixels(size)).depth is None
     with pytest.warns(UserWarning, match="unused"):
         assert model(pixels(), tilt=3).lens.mount().tolist() == pytest.approx([1.2, 3])
+
+
+def test_a_config_records_its_frames_size_and_its_height_wins_over_its_files(tmp_path):
+    photo(tmp_path / "photos/x.png")
+    (tmp_path / "c.yaml").write_text(
+        "{fx: 90, fy: 90, cx: 60, cy: 40, width: 120, height: 80, mount_height: 1, tilt: 3}"
+    )
+    cameras = {"day": {"fov": 70, "mount_height": 1.3}, "dusk": {"file": "c.yaml", "mount_height": 2}}
+    targets = {name: {"photos": "photos", "camera": camera} for name, camera in cameras.items()}
+    day, dusk = load_surveyed_config(config_file(tmp_path, targets)).targets.values()
+    assert (day.frame_size, dusk.camera.mount_height, dusk.camera.tilt) == ((120, 80), 2, 3)
 
 
 def test_the_command_names_each_source_once_and_writes_metres_only_with_one(run, model, tmp_path, capsys):
