@@ -11,7 +11,7 @@ sources:
         frames: 500
         seed: 101
         random_camera: {focal: [340, 800]}
-        looks: [clear, overcast, sunset, dusk, fog]
+        looks: [clear, overcast, sunset, dusk, fog, night, rain, snow]
         queues: 0.25
         artefacts: 0.6
     size: [736, 224]
