@@ -181,6 +181,15 @@ def test_maps_come_back_on_the_lenss_own_pixels_rim_included():
     assert abs(maps["red"][0, 0].numpy() - image[..., 0]).mean() < 1
 
 
+def test_views_that_disagree_leave_no_seam():
+    def width(image, camera):
+        return {"x": torch.full((1, 1, 8, 8), float(camera.width > 192))}
+
+    values = through_lens(width, pixels((192, 128)), BARREL, (96, 64))[0]["x"][0, 0]
+    assert (values[64, 96], values[0, 0]) == (0, 1)
+    assert max(values.diff(dim=0).abs().max(), values.diff(dim=1).abs().max()) < 0.15
+
+
 def test_the_rim_that_no_view_reaches_is_marked(model):
     found = model(pixels(), Camera(40, 40, 59.5, 39.5, 120, 80, (0, 0, 0, 0), fisheye=True))
     assert (found.labels[0, 0], found.confidence[0, 0], found.depth[0, 0]) == (255, 0, 0)

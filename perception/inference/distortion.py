@@ -17,6 +17,8 @@ Maps = dict[str, Tensor]
 """The network's outputs, each (1, C, h, w)."""
 WIDEST = 0.5
 """The most that the wide view adds on each side, in image sides. Beyond it the middle would be too small."""
+FADE = 0.08
+"""In image heights. The first view fades into the wide one over this band, since their depths never quite agree."""
 
 
 def through_lens(
@@ -33,12 +35,14 @@ def through_lens(
     for left, top in _margins(camera):
         view = camera.cropped(-left, -top, (width + 2 * left, height + 2 * top))
         window = np.s_[top : top + height, left : left + width]
+        inside = cv2.distanceTransform(seen.view(np.uint8), cv2.DIST_L2, 3)
+        kept = torch.from_numpy(inside / (FADE * height)).clamp(max=1)
         padded = cv2.copyMakeBorder(image, top, top, left, left, cv2.BORDER_REPLICATE)
         for name, values in pinhole(undistort(view, padded), view.undistorted()).items():
             planes = resize(values, padded.shape[:2])[0].cpu().contiguous().numpy()
             moved = np.stack([distort(view, plane)[window] for plane in planes])
             new = torch.from_numpy(moved)[None].to(values.device)
-            maps[name] = maps[name].where(torch.from_numpy(seen).to(values.device), new) if name in maps else new
+            maps[name] = new.lerp(maps[name], kept.to(new.device)) if name in maps else new
         seen |= covered(view)[window]
     return maps, seen
 

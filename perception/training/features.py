@@ -1,8 +1,10 @@
 """Computing a frozen encoder's features once, into frame stores from which the batches then read them."""
 
+import math
 import sys
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,9 +18,15 @@ from perception.ranks import Ranks
 from perception_datasets.io.files import cache_name, stamps
 from perception_datasets.storage.frame_store import FrameStore, StoredFrame, append_frame, create_store
 
-BLOCK = 128
+BLOCK = 64
 """Frames in one file. Ranks share the blocks, and an interrupted job keeps those that it finished."""
 BATCH = 4
+
+
+class Block(NamedTuple):
+    stream: Stream
+    frames: range
+    path: Path
 
 
 def cache_features(
@@ -27,42 +35,44 @@ def cache_features(
     """Fill in the `features` of each stream that is not augmented, as far as `feature_cache_gb` reaches."""
     if not encoder.is_frozen:
         return
-    room, identity = config.feature_cache_gb * 1e9, (config.model.encoder.options, encoder.fingerprint())
+    identity = config.model.encoder.options, encoder.fingerprint(), config.precision
+    cached = _within_budget(streams, encoder, config.feature_cache_gb, ranks)
+    blocks = [block for stream in cached for block in _blocks(stream, Path(config.cache_dir).expanduser(), identity)]
+    by_path = {block.path: block for block in blocks}
+    missing = ranks.on_main(lambda: [path for path in by_path if not path.exists()])[ranks.index :: ranks.count]
+    with ranks.sync_errors(), accelerator.autocast():
+        for path in tqdm(missing, "Encoding the frames", unit="block", disable=not (ranks.is_main and missing)):
+            _encode(encoder, by_path[path])
+    for stream, frames, path in blocks:
+        store = FrameStore(path, "Delete it to encode its frames again.")
+        stream.features.extend(StoredFrame(store, row) for row in range(len(frames)))
+
+
+def _within_budget(streams: list[Stream], encoder: Encoder, gigabytes: float, ranks: Ranks) -> Iterator[Stream]:
+    bytes_per_pixel = 2 * sum(encoder.channels[1:]) / encoder.strides[-1] ** 2
     for stream in (stream for stream in streams if not stream.settings.is_augmented):
-        width, height = stream.settings.size
-        size = 2 * len(stream.reader) * sum(encoder.channels[1:]) * width * height / encoder.strides[-1] ** 2
-        if size > room:
-            notice = f"The features of {stream.name} ({size / 1e9:.1f} GB) do not fit in feature_cache_gb"
+        size = len(stream.reader) * math.prod(stream.settings.size) * bytes_per_pixel / 1e9
+        if size <= gigabytes:
+            gigabytes -= size
+            yield stream
+        else:
+            notice = f"The features of {stream.name} ({size:.1f} GB) do not fit in feature_cache_gb"
             ranks.print(f"{notice}, so each step computes them.", sys.stderr)
-            continue
-        room -= size
-        blocks = _blocks(stream, Path(config.cache_dir).expanduser(), (identity, config.precision))
-        missing = ranks.on_main(partial(_missing, blocks))[ranks.index :: ranks.count]
-        with ranks.sync_errors(), accelerator.autocast():
-            for path in tqdm(missing, f"Encoding {stream.name}", unit="block", disable=not (ranks.is_main and missing)):
-                _encode(encoder, stream, blocks[path], path)
-        for path, frames in blocks.items():
-            store = FrameStore(path, "Delete it to encode its frames again.")
-            stream.features.extend(StoredFrame(store, row) for row in range(len(frames)))
 
 
-def _blocks(stream: Stream, folder: Path, encoder_identity: object) -> dict[Path, range]:
-    """By a file name that changes with all that decides the features, the frames that it holds."""
-    reader, blocks = stream.reader, {}
+def _blocks(stream: Stream, folder: Path, encoder_identity: object) -> Iterator[Block]:
+    """Each file's name changes with all that decides its features."""
+    reader = stream.reader
     for start in range(0, len(reader), BLOCK):
         frames = range(start, min(start + BLOCK, len(reader)))
         files = stamps(dict.fromkeys(reader.files(index)[0] for index in frames))
         images = files, [reader.keys[index] for index in frames], stream.settings.size, stream.settings.preprocess
-        blocks[folder / f"features-{cache_name(encoder_identity, images)}.h5"] = frames
-    return blocks
-
-
-def _missing(blocks: dict[Path, range]) -> list[Path]:
-    return [path for path in blocks if not path.exists()]
+        yield Block(stream, frames, folder / f"features-{cache_name(encoder_identity, images)}.h5")
 
 
 @torch.no_grad()
-def _encode(encoder: Encoder, stream: Stream, frames: range, path: Path) -> None:
+def _encode(encoder: Encoder, block: Block) -> None:
+    stream, frames, path = block
     with create_store(path) as file:
         for start in range(0, len(frames), BATCH):
             samples = [stream.reader.sample(index, (), stream.settings.size) for index in frames[start : start + BATCH]]
