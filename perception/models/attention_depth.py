@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from perception.config.model import DepthConfig
 from perception.geometry.warping import resize
-from perception.models.layers import TokenMixer
+from perception.models.layers import TokenMixer, spread_among_alike
 from perception_datasets import InputError
 
 USUAL_HEIGHT = 1.5
@@ -24,6 +24,8 @@ HIDDEN = (0.25, 0.6)
 WAVES = (6.0, 12.0, 24.0, 48.0)
 """Per radian. Waves along a ray's descent let attention tell nearby rows apart."""
 CUES = 8
+REACHES_AT_4, REACHES_AT_2 = (6, 3, 1), (1,)
+"""Cells. Together they span the blur that patches of 16 pixels leave around an outline."""
 
 
 class AttentionDepthDecoder(nn.Module):
@@ -32,14 +34,17 @@ class AttentionDepthDecoder(nn.Module):
         if strides != [2, 4, 8, 16]:
             raise InputError("The attention depth decoder needs `pyramid.kind: transformer`.")
         self.config = config
-        *finer, width = config.widths
+        guide, *finer, width = config.widths
         self.project = nn.Conv2d(channels[-1], width, 1)
         self.embed = nn.Sequential(nn.Conv2d(CUES + 2 * len(WAVES), width, 1), nn.GELU(), nn.Conv2d(width, width, 1))
         self.mix = TokenMixer(width, blocks=3)
-        self.reduce = nn.ModuleList(nn.Conv2d(above, own, 1) for own, above in pairwise(config.widths))
-        self.lateral = nn.ModuleList(nn.Conv2d(inputs, own, 1) for inputs, own in zip(channels, finer, strict=False))
+        self.reduce = nn.ModuleList(nn.Conv2d(above, own, 1) for own, above in pairwise([*finer, width]))
+        self.lateral = nn.ModuleList(
+            nn.Conv2d(inputs, own, 1) for inputs, own in zip(channels[1:3], finer, strict=True)
+        )
         self.blend = nn.ModuleList(nn.Conv2d(own, own, 3, padding=1) for own in finer)
-        self.predict = nn.ModuleList(nn.Conv2d(own, 4, 1) for own in config.widths)
+        self.predict = nn.ModuleList(nn.Conv2d(own, 4, 1) for own in (*finer, width))
+        self.guide_at_2, self.guide_at_4 = (nn.Conv2d(inputs, guide, 1) for inputs in channels[:2])
         for weight in self.predict.parameters():
             nn.init.zeros_(weight)
 
@@ -58,12 +63,20 @@ class AttentionDepthDecoder(nn.Module):
         x = self.mix(self.project(levels[-1]) + self.embed(torch.cat([cues[-1], phases.sin(), phases.cos()], dim=1)))
         decoded = [x]
         for k in reversed(range(len(self.blend))):
-            x = resize(self.reduce[k](x), levels[k].shape[-2:]) + self.lateral[k](levels[k])
+            x = resize(self.reduce[k](x), levels[k + 1].shape[-2:]) + self.lateral[k](levels[k + 1])
             x = x + self.blend[k](F.gelu(x))
             decoded.insert(0, x)
         with torch.autocast(x.device.type, enabled=False):  # bfloat16 is too coarse for depth
-            scales = zip(self.predict, decoded, cues, strict=True)
-            return [self._metres(predict(x.float()), cue) for predict, x, cue in scales]
+            at_4, *coarser = (predict(x.float()) for predict, x in zip(self.predict, decoded, strict=True))
+            scales = *self._outlined(at_4, levels), *coarser
+            return [self._metres(outputs, cue) for outputs, cue in zip(scales, cues, strict=True)]
+
+    def _outlined(self, outputs: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """`outputs` at strides 2 and 4, with the outlines that the pyramid has learnt from the labels."""
+        guide, cells = self.guide_at_4(levels[1].float()).contiguous(), levels[0].shape[-2:]
+        at_4 = spread_among_alike(outputs.contiguous(), guide, REACHES_AT_4)
+        guide = resize(guide, cells) + self.guide_at_2(levels[0].float()).contiguous()
+        return spread_among_alike(resize(at_4, cells), guide, REACHES_AT_2), at_4
 
     def _cues(self, camera: Tensor, mount: Tensor, size: tuple[int, ...], cells: tuple[int, ...]) -> Tensor:
         """(B, CUES, h, w). The first three are the logs of which depth is mixed."""

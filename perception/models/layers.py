@@ -1,7 +1,10 @@
 """Small blocks that the pyramids and the depth decoders share."""
 
 import math
+from itertools import product
 
+import torch
+import torch.nn.functional as F
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
@@ -30,3 +33,22 @@ class TokenMixer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         tokens = (x + self.neighbours(x)).flatten(2).mT
         return self.norm(self.blocks(tokens)).mT.unflatten(2, x.shape[-2:])
+
+
+def spread_among_alike(values: Tensor, embedding: Tensor, reaches: tuple[int, ...]) -> Tensor:
+    """Average each cell of `values` (B, C, h, w) with those of its 8 neighbours whose `embedding` is like its own.
+
+    That is done once for each reach, in cells. A blurred map so takes on the embedding's outlines.
+    """
+    for reach in reaches:
+        distances = torch.stack(
+            [(other - embedding).square().sum(1, keepdim=True) for other in _window(embedding, reach)]
+        )
+        values = ((-distances).softmax(0) * torch.stack(_window(values, reach))).sum(0)
+    return values
+
+
+def _window(x: Tensor, reach: int) -> list[Tensor]:
+    """`x` and its 8 shifts."""
+    (height, width), padded = x.shape[-2:], F.pad(x, [reach] * 4, mode="replicate")
+    return [padded[..., i : i + height, j : j + width] for i, j in product((0, reach, 2 * reach), repeat=2)]

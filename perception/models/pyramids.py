@@ -98,6 +98,7 @@ class TransformerPyramid(Pyramid):
         self.stem, self.edges = conv_block(3, stem, 2), conv_block(stem, 32, 2)
         self.edges_at_8, self.edges_at_4 = nn.Conv2d(32, middle, 3, 2, 1), nn.Conv2d(32, fine, 1)
         self.unfold_to_8, self.unfold_to_4 = unfolding(width + channels[1], middle), unfolding(middle, fine)
+        self.shortcut = nn.Conv2d(width, fine, 1)
         self.blend_at_8, self.blend_at_4 = conv_block(middle, middle), conv_block(fine, fine)
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
@@ -109,11 +110,13 @@ class TransformerPyramid(Pyramid):
         at_8 = _joined(self.unfold_to_8(torch.cat([at_16, earliest], dim=1)), self.edges_at_8(edges))
         at_8 = at_8 + self.blend_at_8(at_8)
         at_4 = _joined(self.unfold_to_4(at_8), self.edges_at_4(edges))
+        # Unfolding learns each class anew for every place in a patch, which is slow for the rare ones.
+        at_4 = _joined(self.shortcut(at_16), at_4)
         return [at_2, at_4 + self.blend_at_4(at_4), at_8, at_16]
 
 
-def _joined(unfolded: Tensor, edges: Tensor) -> Tensor:
-    return resize(unfolded, edges.shape[-2:]) + edges
+def _joined(coarse: Tensor, fine: Tensor) -> Tensor:
+    return resize(coarse, fine.shape[-2:]) + fine
 
 
 class MonoDevsPyramid(Pyramid):

@@ -21,7 +21,7 @@ targets:
 model:
   encoder: {name: vit_small_patch14_dinov2.lvd142m, options: {patch_size: 16}, trained_blocks: 0}
   pyramid: {kind: transformer, width: 192}
-  depth: {kind: attention, widths: [8, 24, 48, 144], focal: 560}
+  depth: {kind: attention, widths: [6, 32, 64, 144], focal: 560}
   head_classes: "19"
   input: {}
 
