@@ -10,7 +10,8 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/accelerate launch --num_processes 1 experiments/train_joint.py
+	$(BIN)/python tools/predict.py docs/street.jpg --checkpoint base --fov 70 --out runs/demo-prediction
+	$(BIN)/accelerate launch --num_processes 1 experiments/train_joint.py --config base-demo
 	$(BIN)/python tools/eval_depth.py --pictures runs/demo-depth.png
 	$(BIN)/python tools/eval_seg.py --targets --pictures runs/demo-labels.png
 

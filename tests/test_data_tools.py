@@ -57,7 +57,8 @@ def test_training_from_packs_alone_gives_the_same_batches(config, data, tmp_path
     output = capsys.readouterr().out
     assert (output.count("wrote"), output.count("up to date")) == (3, 3)
     shutil.rmtree(data)
-    torch.testing.assert_close(first_batches(load_config(config, {"packs": str(packs)})), expected, rtol=0, atol=0)
+    packed = first_batches(load_config(config, {"packs": str(packs)}))
+    torch.testing.assert_close(packed, expected, rtol=0, atol=0, equal_nan=True)  # NaN is an unknown height or tilt
     for name, truths in (("virtual.stills", {"labels", "depth"}), ("kitti.video", set()), ("city.stills", set())):
         with h5py.File(packs / f"{name}.h5", locking=False) as file:
             assert set(file) & {"labels", "depth"} == truths

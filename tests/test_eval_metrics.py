@@ -96,11 +96,11 @@ def test_void_is_free_in_the_truth_and_a_miss_in_the_prediction():
 
 
 def test_fine_classes_convert_to_coarser_ones():
-    assert conversion(class_set("19"), class_set("7")).tolist() == [
+    assert conversion(class_set("19"), class_set("7"))[:19].tolist() == [
         0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 5, 6, 6, 6, 6, 6, 6,
     ]  # fmt: skip
-    assert np.flatnonzero(conversion(class_set("19"), class_set("16")) == IGNORE).tolist() == [9, 14, 16]
-    assert conversion(class_set("7"), class_set("7-mtda")).tolist() == list(range(7))
+    assert np.flatnonzero(conversion(class_set("19"), class_set("16"))[:19] == IGNORE).tolist() == [9, 14, 16]
+    assert conversion(class_set("7"), class_set("7-mtda"))[:7].tolist() == list(range(7))
 
 
 @pytest.mark.parametrize(("trained", "scored"), [("7", "19"), ("7", "16"), ("16", "19")])

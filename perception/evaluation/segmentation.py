@@ -62,7 +62,7 @@ def label_protocol(classes: ClassSet, name: str = LABEL_PROTOCOLS[0]) -> LabelPr
 
 
 def conversion(trained: ClassSet, scored: ClassSet) -> NDArray[np.uint8]:
-    """The scored class of each trained class, (256,); `IGNORE` for one that is not scored."""
+    """The scored class of each predicted label, 255 included, (256,); `IGNORE` for one that is not scored."""
     if trained.names == scored.names:
         return np.arange(256, dtype=np.uint8)
     if set(trained.names) <= set(class_set("19").names):
