@@ -1,6 +1,7 @@
 """OpenCV's two lens models, on points of the plane at depth 1.
 
-`coefficients` are in OpenCV's order: k1, k2, p1, p2[, k3[, k4, k5, k6]], or for a `fisheye` k1 to k4.
+`coefficients` are in OpenCV's order: k1, k2, p1, p2[, k3[, k4 to k6[, s1 to s4[, tauX, tauY]]]], or for a `fisheye`
+k1 to k4.
 """
 
 import cv2
@@ -19,7 +20,7 @@ def fold_radii(coefficients: tuple[float, ...], fisheye: bool) -> tuple[float, f
     points = np.stack([radii, np.zeros_like(radii), np.ones_like(radii)], -1)[:, None]
     radial = np.array(coefficients, float)
     if not fisheye:
-        radial[2:4] = 0
+        radial[2:4] = radial[8:] = 0
     project = cv2.fisheye.projectPoints if fisheye else cv2.projectPoints
     distorted = project(points, np.zeros(3), np.zeros(3), np.eye(3), radial)[0][:, 0, 0]
     last = np.logical_and.accumulate(np.diff(distorted) > 0).sum()

@@ -54,7 +54,7 @@ class Camera:
     width: int
     height: int
     distortion: tuple[float, ...] = ()
-    """In OpenCV's order: k1, k2, p1, p2[, k3[, k4, k5, k6]], or for a `fisheye` k1 to k4."""
+    """In OpenCV's order: k1, k2, p1, p2[, k3[, k4 to k6[, s1 to s4[, tauX, tauY]]]], or for a `fisheye` k1 to k4."""
     fisheye: bool = False
     mount_height: float | None = None
     """Metres from the road to the camera, where known."""
@@ -127,9 +127,8 @@ class Camera:
         return replace(self, cx=self.cx - left, cy=self.cy - top, width=size[0], height=size[1])
 
     def flipped(self) -> "Camera":
-        distortion = list(self.distortion)
-        if distortion and not self.fisheye:
-            distortion[3] *= -1  # p2 shifts pixels sideways
+        sideways = () if self.fisheye else (3, 8, 9, 13)  # p2, s1, s2 and tauY tell left from right
+        distortion = (-value if index in sideways else value for index, value in enumerate(self.distortion))
         return replace(self, cx=self.width - 1 - self.cx, distortion=tuple(distortion))
 
     def checked(self, origin: str) -> "Camera":
@@ -150,9 +149,11 @@ class Camera:
     def _lens_fault(self) -> str | None:
         if not 0.5 < self.fx / self.fy < 2:
             return f"fx = {self.fx:g} and fy = {self.fy:g} differ by more than a factor of 2"
-        counts = (4,) if self.fisheye else (0, 4, 5, 8)
+        counts = (4,) if self.fisheye else (0, 4, 5, 8, 12, 14)
         if len(self.distortion) not in counts or not np.isfinite(self.distortion).all():
             return f"distortion = {list(self.distortion)} is not {' or '.join(map(str, counts))} finite numbers"
+        if not self.fisheye and any(abs(value) > 1 for value in (*self.distortion[2:4], *self.distortion[8:])):
+            return f"distortion = {list(self.distortion)} has a tangential, prism or tilt term beyond 1"
         nearest_edge = min(self.width / self.fx, self.height / self.fy) / 2
         if self.distorts and fold_radii(self.distortion, self.fisheye)[0] < nearest_edge:
             return f"distortion = {list(self.distortion)} folds the image over itself"
