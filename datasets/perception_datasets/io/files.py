@@ -35,10 +35,14 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"Expected a file at {path}, but there is none.") from None
+    except MemoryError:
+        raise InputError(f"Cannot read {path}: it is too large for the memory that is free.") from None
+    except RecursionError:
+        raise InputError(f"Cannot read {path}: it is nested too deeply.") from None
     except KeyError as error:
         raise InputError(f"Cannot read {path}: it has no entry {error}.") from None
     except (OSError, ValueError, IndexError, TypeError, SyntaxError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
+        raise InputError(f"Cannot read {path}: {error}".rstrip()) from None
 
 
 def digest(path: Path) -> str:
