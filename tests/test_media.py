@@ -63,9 +63,9 @@ def test_a_huge_photo_is_refused_from_its_header(side, tmp_path):
         read_photo(tmp_path / "a.png")
 
 
-def test_a_heic_photo_is_named_and_not_passed_over(tmp_path):
+def test_an_empty_heic_photo_is_named_and_not_passed_over(tmp_path):
     (tmp_path / "a.HEIC").touch()
-    with pytest.raises(InputError, match=r"a\.HEIC.*Convert"):
+    with pytest.raises(InputError, match=r"Cannot read .*a\.HEIC"):
         read_photo(*list_media(tmp_path))
 
 

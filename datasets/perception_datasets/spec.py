@@ -39,8 +39,8 @@ class World:
     """A pinhole to use instead of `fov`; and instead of `mount_height` and `tilt`, where it has them."""
     mount_height: float = 1.65
     """Metres from the road to the camera."""
-    tilt: float = 0.0
-    """Degrees by which the camera looks down."""
+    tilt: float | None = 0.0
+    """Degrees by which the camera looks down. With null, each street draws its own, as with `random_camera`."""
     queues: float = 0.0
     """The share of streets with a queue of close, tall traffic."""
     random_camera: RandomCamera | None = None
@@ -64,6 +64,10 @@ class DatasetSpec:
     """Settings for `name: world`."""
     table: dict[str, str] | None = None
     """For `name: labelled`: the class, or `ignore`, of each id or colour. By default ids are class indices."""
+    image_suffix: str = ""
+    """For `name: labelled`: the end of an image's name that its mask's lacks, such as `_image` in `x_image.jpg`."""
+    mask_suffix: str = ""
+    """Likewise for masks, such as `_label`. Other files among the masks are then passed over."""
 
     @property
     def title(self) -> str:
@@ -72,7 +76,8 @@ class DatasetSpec:
     def may_teach(self, own: OwnClass) -> bool:
         """As far as can be told without opening it."""
         if self.name == "labelled":
-            return not self.table or own.name in self.table.values()
+            table = self.table or {}
+            return set(table) <= {"transparent"} or own.name in table.values()
         return bool(own.covers) or ":" in self.name
 
     def __post_init__(self) -> None:
@@ -80,3 +85,5 @@ class DatasetSpec:
             raise ValueError(f"`name: {self.name}` needs a `root`, and has no `split`")
         if self.table is not None and self.name != "labelled":
             raise ValueError("`table` belongs to `name: labelled`")
+        if (self.image_suffix or self.mask_suffix) and self.name != "labelled":
+            raise ValueError("`image_suffix` and `mask_suffix` belong to `name: labelled`")

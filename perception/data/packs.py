@@ -26,6 +26,8 @@ def _recipe(entry: DatasetEntry, reader: Reader) -> PackRecipe:
     if entry.is_custom:
         preprocess = asdict(entry.settings.preprocess)
         settings |= {"table": entry.dataset.table, "optics": preprocess["camera"], "mask": preprocess["mask"]}
+        suffixes = {"image_suffix": entry.dataset.image_suffix, "mask_suffix": entry.dataset.mask_suffix}
+        settings |= {name: suffix for name, suffix in suffixes.items() if suffix}  # a pack may predate the setting
     return PackRecipe(entry.settings.size, entry.fields(reader), settings)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +13,7 @@ from perception_datasets.camera import same_shape, size_text
 from perception_datasets.camera.remapping import filled, undistort
 from perception_datasets.camera.spec import CameraSpec
 from perception_datasets.io.files import stamps
-from perception_datasets.io.photos import read_photo
+from perception_datasets.io.photos import open_photo, stored_values
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Mask:
     """Parts of the upright, original frame that are not the scene, such as a bonnet or a timestamp."""
 
     image: str | None = None
-    """A picture of the frame's shape: white where the scene is, black where it is not."""
+    """A picture of the frame's shape: white where the scene is, black or transparent where it is not."""
     boxes: tuple[tuple[float, float, float, float], ...] = ()
     """Each is left, top, right and bottom, as fractions of the frame."""
 
@@ -34,10 +35,10 @@ class Mask:
         width, height = size
         visible = np.ones((height, width), bool)
         if self.image:
-            drawn = read_photo(Path(self.image)).min(-1)
+            drawn = _read_scene(Path(self.image))
             if not same_shape(found := size_of(drawn), size):
                 raise InputError(f"The mask {self.image} is {size_text(found)}, not shaped like {width}x{height}.")
-            visible = resize_map(drawn, size) > 127
+            visible = resize_map(drawn.astype(np.uint8), size) > 0
         for left, top, right, bottom in self.boxes:
             visible[round(top * height) : round(bottom * height), round(left * width) : round(right * width)] = False
         if visible.mean() < 0.1:
@@ -46,6 +47,43 @@ class Mask:
                 "Boxes, and the black of an image, are what is hidden."
             )
         return visible
+
+
+def _read_scene(path: Path) -> NDArray[np.bool_]:
+    """Where a mask's picture shows the scene."""
+    advice = "Paint the scene white, and what is to be hidden black."
+    with open_photo(path) as image:
+        values, clear = stored_values(image)
+        white = 1 if values.max() <= 1 else 255 if values.max() <= 255 else 65535
+        lowest, highest = values.min(-1) / white, values.max(-1) / white
+        is_black, scene = highest < 0.25, lowest > 0.5
+        is_plain = _is_black_and_white(is_black & ~clear, (lowest > 0.75) | clear)
+        if not clear.any():
+            if not is_plain:
+                raise ValueError(f"it has greys or colours, as a photo does, so what it hides is in doubt. {advice}")
+        elif (is_black & ~clear).sum() >= 0.98 * (~clear).sum():  # paint on an empty layer
+            scene = clear
+        elif is_plain:
+            scene &= ~clear
+        elif ((highest == 0) & ~clear).mean() > 0.02:
+            raise ValueError(f"it is a photo with both erased and black parts, so what it hides is in doubt. {advice}")
+        else:  # erased from a photo, whose shadows hide nothing
+            scene = ~clear
+        if scene.all():
+            raise ValueError(f"as a mask it hides nothing. {advice}")
+        # Unlike black and white, these are used both ways round.
+        if (clear.any() or white == 1) and 0 < scene.mean() < 0.5:
+            kind = "transparency" if clear.any() else "0 and 1"
+            raise ValueError(f"its {kind} would hide most of the frame, so it may be meant the other way. {advice}")
+        return scene
+
+
+def _is_black_and_white(black: NDArray[np.bool_], white: NDArray[np.bool_]) -> bool:
+    """Other values may lie only between the two, as a soft brush leaves them."""
+    other = ~(black | white)
+    to_black, to_white = (cv2.distanceTransform((~x).astype(np.uint8), cv2.DIST_L1, 3) for x in (black, white))
+    stray = other & (np.maximum(to_black, to_white) > max(0.04 * max(other.shape), 3))
+    return bool(other.mean() < 0.15 and stray.mean() < 0.001)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from perception_datasets.io.files import reading
-from perception_datasets.io.photos import HEIF_SUFFIXES, PHOTO_SUFFIXES
+from perception_datasets.io.photos import PHOTO_SUFFIXES
 from perception_datasets.io.video import is_video
 
 _LITTER = ("__macosx", "@eadir", "$recycle.bin", "system volume information")
@@ -25,7 +25,7 @@ def list_media(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from list_media(path, (*above, real))
-        elif path.suffix.lower() in PHOTO_SUFFIXES + HEIF_SUFFIXES or is_video(path):
+        elif path.suffix.lower() in PHOTO_SUFFIXES or is_video(path):
             yield path
 
 
