@@ -227,6 +227,34 @@ def test_both_mapillary_downloads_give_the_same_labels(pristine, tmp_path):
         np.testing.assert_array_equal(old.labels(1), new.labels(1))
 
 
+@pytest.mark.parametrize(
+    ("images", "labels"), [("10k", "labels"), ("images/10k", "labels"), ("seg/images", "seg/labels")]
+)
+def test_every_release_of_bdd100k_gives_the_same_frames(pristine, tmp_path, images, labels):
+    expected = opened(pristine, "bdd100k", "val")
+    shutil.copytree(pristine / "bdd100k/images/10k", tmp_path / "bdd100k" / images)
+    for path in (pristine / "bdd100k/labels/sem_seg/masks/val").iterdir():
+        save(tmp_path / "bdd100k" / labels / f"val/{path.stem}_train_id.png", np.asarray(Image.open(path)))
+    reader = opened(tmp_path, "bdd100k", "val")
+    assert len(reader) == FRAMES
+    np.testing.assert_array_equal(reader.image(3), expected.image(3))
+    np.testing.assert_array_equal(reader.labels(3), paint((4, 1, 0, 6, 3), 3))
+
+
+def test_synthia_gives_depth_only_with_a_camera_from_the_user(own):
+    root = own("synthia")
+    (root / "synthia/camera.json").unlink()
+    reader = opened(root, "synthia")
+    assert reader.offers == {"labels"}
+    with pytest.raises(InputError, match=r"no camera.*camera\.json"):
+        reader.require("depth")
+    file = root / "synthia/RAND_CITYSCAPES/camera.yaml"
+    save(file, "{fx: 200, fy: 200, cx: 127.5, cy: 63.5, width: 256, height: 128}")
+    reader = opened(root, "synthia")
+    assert reader.offers == {"camera", "labels", "depth"} and file in reader.files(0, {"camera"})
+    assert (reader.camera(0).fx, reader.camera(0).cx) == (100, 63.5)
+
+
 def test_stray_files_and_other_formats_change_nothing(own):
     root = own("cityscapes")
     clean = opened(root, "cityscapes")

@@ -177,6 +177,8 @@ def write_gta5(root):
 
 
 def write_synthia(root):
+    """With the calibration that a user adds to get depth."""
+    save(root / "camera.json", {"fx": 53, "fy": 53, "cx": 63.5, "cy": 31.5, "width": SIZE[0], "height": SIZE[1]})
     root = root / "RAND_CITYSCAPES"
     for frame in range(FRAMES):
         name = f"{frame:07}.png"

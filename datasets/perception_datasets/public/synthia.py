@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets import Camera
+from perception_datasets import Camera, Field, InputError
+from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.io.files import from_centimetres, read_uint16
-from perception_datasets.public.layout import LayoutReader
+from perception_datasets.public.layout import LayoutReader, Request
 
-CAMERA = Camera(532.740352, 532.740352, 639.5, 379.5, 1280, 760)
-"""That of SYNTHIA's video sequences, whose frames have the same size. This subset comes with none."""
+CAMERA_FILES = ("camera.json", "camera.yaml", "camera.yml")
+"""A calibration that the user adds. The download has none, and depth under a guessed one would teach a wrong scale."""
 
 
 class Synthia(LayoutReader):
@@ -23,8 +24,29 @@ class Synthia(LayoutReader):
     image_folders = "RGB"
     file_names = {"labels": "GT/LABELS/{name}.png", "depth": "Depth/Depth/{name}.png"}
 
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        files = (folder / name for folder in (self.root, request.root) for name in CAMERA_FILES)
+        self._camera_file = next(filter(Path.is_file, files), None)
+        if self._camera_file is None:
+            self.offers -= {"camera", "depth"}
+            self.notes = [f"Labels only. Depth needs a calibration at {self.root / CAMERA_FILES[0]}."]
+            return
+        self._camera = read_calibration(self._camera_file)
+        if self._camera.distorts:
+            raise InputError(f"{self._camera_file} describes a lens that distorts, but {self.title} has a pinhole.")
+
+    def require(self, field: Field) -> None:
+        if field in self.holds and field not in self.offers:
+            raise InputError(f"{self.title} comes with no camera. {self.notes[0]}")
+        super().require(field)
+
+    def paths(self, key: str, field: Field) -> list[Path]:
+        return [self._camera_file] if field == "camera" and self._camera_file else super().paths(key, field)
+
     def camera(self, index: int) -> Camera:
-        return CAMERA.resized(self.image_size(index))
+        self.require("camera")
+        return self._camera.at_resolution(self.image_size(index))
 
     def raw_labels(self, path: Path, *legend: Path) -> NDArray[np.integer]:
         return read_uint16(path, channels=3)[..., 0]  # The second channel numbers instances.
