@@ -3,3 +3,7 @@
 
 class TrainingError(Exception):
     """Training has diverged, collapsed or cannot be saved. The message is the diagnosis."""
+
+
+class Stalled(Exception):
+    """A rank no longer answers. So, unlike the other errors, this one cannot be shared among the ranks."""

@@ -1,6 +1,7 @@
 """The processes of one launch, and the few ways in which they talk to each other."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from accelerate.utils import parse_flag_from_env
 from torch import Tensor
 from tqdm import tqdm
 
-from perception.errors import TrainingError
+from perception.errors import Stalled, TrainingError
 from perception_datasets import InputError
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ class Ranks:
         # Objects travel on a CPU group of their own, so that a rank may wait for hours while another
         # scores or renders, without touching the GPU or tripping the gradient group's timeout.
         self._object_group: Any = dist.new_group(backend="gloo", timeout=timedelta(days=7)) if count > 1 else None
+        self._patience: timedelta | None = None
 
     @property
     def is_main(self) -> bool:
@@ -52,8 +54,34 @@ class Ranks:
         if self.count == 1:
             return [value]
         values: list[Any] = [None] * self.count
+        if self._patience:
+            self._wait_for_all(self._patience)
         dist.all_gather_object(values, value, group=self._object_group)
         return values
+
+    @contextmanager
+    def in_step(self, seconds: float) -> Iterator[None]:
+        """In this block no rank has long work of its own, so one that keeps the others waiting has stalled."""
+        patient = self._object_group
+        if self.count > 1:
+            self._patience = timedelta(seconds=seconds)
+            # The main rank gives up first, since it alone learns who is missing.
+            self._object_group = dist.new_group(backend="gloo", timeout=1.2 * self._patience)
+        try:
+            yield
+        finally:
+            self._object_group, self._patience = patient, None
+
+    def _wait_for_all(self, patience: timedelta) -> None:
+        try:
+            dist.monitored_barrier(self._object_group, patience, wait_all_ranks=True)
+        except RuntimeError as error:
+            late = re.search(r"Ranks? ([\d, ]+) failed", str(error))
+            who = f"Rank {late[1]}" if late else "Another rank" if self.is_main else "Rank 0, or one that it waits for,"
+            raise Stalled(
+                f"{who} has ended, or has stalled for {patience.total_seconds():g} s (guards.stall_seconds). "
+                "Check its disks and loaders, then use --resume."
+            ) from None
 
     @contextmanager
     def sync_errors(self) -> Iterator[None]:

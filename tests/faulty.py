@@ -1,6 +1,7 @@
 """Terms for tests, added the way a user adds one: through `extra_terms`."""
 
 import os
+import time
 from dataclasses import dataclass
 
 import torch
@@ -82,3 +83,15 @@ class Forgetful(Term):
 
     def forward(self, view):
         return {"forgetful": Loss(view.mean(view.depths[0]))}
+
+
+class Stall(Noise):
+    """From its second step on, the last rank's loader never answers."""
+
+    losses = ("stall",)
+
+    def forward(self, view):
+        ranks = view.step.ranks
+        if ranks.index == ranks.count - 1:
+            view.stream.reader.sample = lambda *_: time.sleep(3600)
+        return {}

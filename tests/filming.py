@@ -1,11 +1,14 @@
 """Small clips with known motion: a camera that drives down a textured tunnel."""
 
+from fractions import Fraction
+
 import av
 import cv2
 import numpy as np
 from PIL import Image
 
 from perception_datasets.camera import Camera
+from perception_datasets.io.video import Video
 
 SIZE = (160, 96)
 FOV = 80
@@ -27,19 +30,56 @@ def drive(count, step=0.3, size=SIZE, start=0.0):
     return [view(start + step * number, size) for number in range(count)]
 
 
-def write_video(path, frames, rate=10, rotation=0, pixel_aspect=None):
+def write_video(path, frames, rate=10, rotation=0, pixel_aspect=None, times=None, mirrored=False, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate, options={"crf": "10", "preset": "ultrafast"})
+        stream = container.add_stream("libx264", rate, options={"crf": "10", "preset": "ultrafast"} | options)
+        if times is not None:
+            stream.time_base = stream.codec_context.time_base = Fraction(1, 3000)
         stream.height, stream.width = frames[0].shape[:2]
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+            if times is not None:
+                frame.pts, frame.time_base = round(3000 * times[number]), Fraction(1, 3000)
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def write_two_cameras(path, front, rear):
+    """The second stream has more bits, so FFmpeg rates it best."""
+    with av.open(str(path), "w") as container:
+        streams = [container.add_stream("libx264", 10, options={"crf": crf}) for crf in ("20", "2")]
+        for stream, frames in zip(streams, (front, rear), strict=True):
+            stream.height, stream.width = frames[0].shape[:2]
+            stream.disposition = av.stream.Disposition.default
+        for stream, frames in zip(streams, (front, rear), strict=True):
+            for frame in (*(av.VideoFrame.from_ndarray(frame, "rgb24") for frame in frames), None):
+                container.mux(stream.encode(frame))
+    return path
+
+
+def joined(path, *parts):
+    """Transport streams end to end, as a recorder writes them when it restarts."""
+    path.write_bytes(b"".join(write_video(path, frames).read_bytes() for frames in parts))
+    return path
+
+
+def damage(path, number):
+    with av.open(str(path)) as container:
+        packet = list(container.demux())[number]
+    with path.open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(b"\xff" * packet.size)
+    return path
+
+
+def video_frames(path, stream=0):
+    return [frame.pixels() for frame in Video(path, stream).frames()]
 
 
 def write_image(path, pixels, **options):

@@ -60,7 +60,7 @@ def test_cached_features_teach_what_computed_ones_do(trained, tmp_path, capsys):
 def test_an_interrupted_run_encodes_only_what_is_missing_and_ends_the_same(trained, tmp_path):
     whole, _ = trained("whole")
     assert trained("broken", "--stop_after", 2)[1] == 0
-    max(tmp_path.glob("cache/features-*"), key=lambda path: path.stat().st_size).unlink()
+    max(tmp_path.glob("cache/features-*/*.h5"), key=lambda path: path.stat().st_size).unlink()
     broken, passes = trained("broken", "--resume")
     assert passes == 2
     assert same_tensors(whole, broken)

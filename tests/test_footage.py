@@ -22,11 +22,14 @@ from perception_datasets import World
 from perception_datasets.camera.remapping import distort
 from perception_datasets.camera.spec import CameraSpec
 from perception_datasets.classes import OwnClass, class_set
-from perception_datasets.custom.clips import Clip
+from perception_datasets.custom import card
+from perception_datasets.custom.card import Card
 from perception_datasets.custom.footage import Footage, Photos
 from perception_datasets.custom.labelled import Labelled
 from perception_datasets.custom.preprocessing import Mask, Preprocessor
+from perception_datasets.custom.selection import Selection
 from perception_datasets.errors import InputError
+from perception_datasets.io.ledger import Origin
 from perception_datasets.spec import DatasetSpec
 from perception_datasets.world import open_world
 from tests.filming import FOV, SIZE, drive, view, write_frames, write_image, write_video
@@ -36,8 +39,12 @@ CAMERA = {"fov": FOV, "mount_height": 1.3}
 TWO = class_set([OwnClass("road"), OwnClass("sky")])
 
 
+def footage(root, rig=RIG, video=True, selection=None):
+    return Footage(Card(root, rig, SIZE, selection or Selection(), root.parent / "cache"), video)
+
+
 def triplets(root, rig=RIG):
-    reader = Footage(root, rig, SIZE, root.parent / "cache", video=True)
+    reader = footage(root, rig)
     return [(reader.neighbour_keys(key)[0], key, reader.neighbour_keys(key)[1]) for key in reader.keys]
 
 
@@ -74,25 +81,26 @@ def test_standstills_are_dropped_and_cuts_are_not_crossed(tmp_path):
     assert found[:, 1].tolist() == [1, 2, 3, 36, 37, 40, 41]
 
 
-def test_a_static_clip_is_reported(tmp_path, caplog):
+def test_a_static_clip_is_reported(tmp_path):
     write_video(tmp_path / "clips/parked.mp4", [view(0)] * 20)
     with pytest.raises(InputError, match=r"parked\.mp4 has no usable triplet: it is static"):
         triplets(tmp_path / "clips")
     write_video(tmp_path / "clips/moving.MOV", drive(4))
     write_image(tmp_path / "clips/moving.jpg", view(0, (32, 32)))
-    assert len(triplets(tmp_path / "clips")) == 2 and "parked.mp4 has no usable triplet" in caplog.text
+    assert (
+        len(triplets(tmp_path / "clips")) == 2
+        and "parked.mp4 has no usable triplet" in footage(tmp_path / "clips").warnings[0]
+    )
 
 
-def test_the_cache_notices_a_change_and_keeps_nothing_of_a_failure(tmp_path):
+def test_the_cache_notices_a_change_and_a_bad_frame_is_left_out(tmp_path):
     folder = write_frames(tmp_path / "frames", drive(4))
-    before = pickle.loads(pickle.dumps(Footage(folder, RIG, SIZE, tmp_path / "cache", False)))
+    before = pickle.loads(pickle.dumps(footage(folder, video=False)))
     write_image(folder / "frame0.png", view(-0.1))
     assert np.array_equal(before.image(0), view(0))
-    assert np.array_equal(Footage(folder, RIG, SIZE, tmp_path / "cache", False).image(0), view(-0.1))
+    assert np.array_equal(footage(folder, video=False).image(0), view(-0.1))
     (folder / "frame3.png").write_bytes(b"\x89PNG")
-    with pytest.raises(InputError, match=r"frame3\.png"):
-        triplets(folder)
-    assert len(list((tmp_path / "cache").iterdir())) == 2
+    assert len(triplets(folder)) == 1 and "frame3.png" in footage(folder).warnings[0]
 
 
 def test_photos_of_any_shape_are_cropped_with_their_camera(tmp_path):
@@ -287,7 +295,7 @@ def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
     day = json.loads(scores.read_text())["targets"]["day"]
     assert list(day["iou"]) == ["ground", "sky", "walker", "cone"] and day["images"] == 2
     eval_depth.main(["--checkpoint", str(run), "--json", str(scores)])
-    world = open_world(World(frames=1), (96, 64), False, TWO, tmp_path / "cache")
+    world = open_world(World(frames=1, seed=1000), (96, 64), False, TWO, tmp_path / "cache")
     truth, depth = world.depth(0), Predictor.load(run)(world.image(0), world.camera(0)).depth.clip(max=80)
     abs_rel = abs(depth / truth - 1)[truth < 80].mean()
     assert json.loads(scores.read_text())["unscaled"]["abs_rel"] == pytest.approx(abs_rel, rel=1e-4)
@@ -318,7 +326,7 @@ def test_loading_settings_opens_no_footage_and_a_survey_is_made_once(tmp_path, m
     day = printed()
     assert day["camera"]["tilt"] == pytest.approx(6, abs=1.5) and day["size"] == [560, 336]
     with monkeypatch.context() as patch:
-        patch.setattr(Clip, "frames", None)
+        patch.setattr(card, "measure_tilt", None)
         assert printed() == day
     write_video(tmp_path / "a.mp4", [view(0.3 * k, tilt=np.radians(-4)) for k in range(14)])
     assert printed()["camera"]["tilt"] == pytest.approx(-4, abs=1.5)
@@ -337,12 +345,11 @@ def test_the_cameras_mount_travels_with_the_frames_into_a_pack(tmp_path):
 
 def test_predictions_and_masks_are_never_footage_and_a_corrected_prediction_is_kept(tmp_path):
     write_video(tmp_path / "clips/a.mp4", drive(4))
-    with Destination(tmp_path / "clips").writing("a_overlay.mp4") as file:
-        file.write(content := (tmp_path / "clips/a.mp4").read_bytes())
+    Destination(tmp_path / "clips").write("a_overlay.mp4", content := (tmp_path / "clips/a.mp4").read_bytes(), Origin())
     assert len(triplets(tmp_path / "clips")) == 2
     (tmp_path / "clips/a_overlay.mp4").write_bytes(content[::-1])
-    with pytest.raises(InputError, match="so it is kept"), Destination(tmp_path / "clips").writing("a_overlay.mp4"):
-        pass
+    with pytest.raises(InputError, match="so it is kept"):
+        Destination(tmp_path / "clips").write("a_overlay.mp4", b"", Origin())
     for part in ("images", "masks"):
         write_image(tmp_path / "set" / part / "a.png", view(0))
     with pytest.raises(InputError, match="labelled folder"):

@@ -9,7 +9,18 @@ LAYERS = [
     "perception_datasets",
     *(
         f"perception.{part}"
-        for part in ("errors", "precision", "ranks", "config", "geometry", "pictures", "runs", "data")
+        for part in (
+            "errors",
+            "signals",
+            "version",
+            "precision",
+            "ranks",
+            "config",
+            "geometry",
+            "pictures",
+            "runs",
+            "data",
+        )
     ),
     *(f"perception.{part}" for part in ("models", "losses", "inference", "evaluation", "training")),
     *(f"perception.{part}" for part in ("report", "ablation", "benchmark", "cli")),

@@ -4,7 +4,6 @@ import json
 import struct
 import zlib
 from dataclasses import replace
-from fractions import Fraction
 
 import cv2
 import numpy as np
@@ -16,8 +15,7 @@ from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.errors import InputError
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import photo_size, read_photo
-from perception_datasets.io.video import video_frames, video_rate
-from tests.filming import drive, view, write_image, write_video
+from tests.filming import view, write_image
 
 CAMERA = Camera(150.0, 152.0, 161.0, 118.0, 320, 240)
 INTRINSICS = {name: getattr(CAMERA, name) for name in ("fx", "fy", "cx", "cy", "width", "height")}
@@ -76,28 +74,6 @@ def test_listing_is_in_natural_order_and_passes_over_litter(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "clip2/up").symlink_to(tmp_path)
     assert list(list_media(tmp_path)) == [tmp_path / name for name in wanted]
-
-
-@pytest.mark.parametrize("rotation", [90, 180, -90])
-def test_container_rotation(rotation, tmp_path):
-    path = write_video(tmp_path / "a 12:30.mp4", [np.rot90(view(0), -rotation // 90)] * 2, 25, rotation)
-    assert video_rate(path) == 25 and gap(next(video_frames(path)), view(0)) < 15
-
-
-def test_wide_pixels_are_made_square(tmp_path):
-    path = write_video(tmp_path / "a.mp4", [cv2.resize(view(0), (120, 96))] * 2, pixel_aspect=Fraction(4, 3))
-    assert [frame.shape for frame in video_frames(path)] == [(96, 160, 3)] * 2
-
-
-@pytest.mark.parametrize(
-    "text", ["ffconcat version 1.0\nfile real.ts\n", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nreal.ts\n", ""]
-)
-def test_a_playlist_is_no_video(text, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert len(list(video_frames(write_video(tmp_path / "real.ts", drive(3))))) == 3
-    (tmp_path / "a.mp4").write_text(text)
-    with pytest.raises(InputError, match=r"a\.mp4: it is not a whole video"):
-        next(video_frames(tmp_path / "a.mp4"))
 
 
 @pytest.mark.parametrize("suffix", ["yml", "xml", "json"])

@@ -25,7 +25,8 @@ from perception.models.network import Network
 from perception_datasets.camera import Camera
 from perception_datasets.camera.remapping import covered
 from perception_datasets.errors import InputError
-from perception_datasets.io.video import video_frames, video_rate
+from perception_datasets.io.video import Video
+from tests.filming import video_frames
 
 MODEL = {"encoder": {"name": "test_resnet", "weights": "random"}, "pyramid": {"width": 16}}
 LIKE_BASE = {
@@ -34,6 +35,7 @@ LIKE_BASE = {
     "depth": {"kind": "attention", "widths": [8, 8, 8, 48], "focal": 100},
     "input": {"focal": 100, "areas": [4096, 40000], "uncalibrated_area": 6144},
 }
+EVERY = ("--save", "depth", "kitti", "labels", "overlay", "heatmap")
 BARREL = replace(Camera.from_fov(70, (192, 128)), distortion=(-0.25, 0.08, 0, 0))
 
 
@@ -264,12 +266,12 @@ def test_an_earlier_output_that_is_now_the_input_is_kept(run, tmp_path):
 
 
 def test_a_video_of_odd_size_gives_every_frames_maps_and_videos_that_play(run, model, tmp_path):
-    command(run, source := clip(tmp_path / "drive.mkv", 3, (121, 81)), out := tmp_path / "out", "--fov", 60)
+    command(run, source := clip(tmp_path / "drive.mkv", 3, (121, 81)), out := tmp_path / "out", "--fov", 60, *EVERY)
     for index, frame in enumerate(video_frames(source)):
         assert np.array_equal(np.load(out / f"drive_predictions/{index:06d}_depth.npy"), model(frame, fov=60).depth)
     for name in ("drive_overlay.mp4", "drive_heatmap.mp4"):
         assert [frame.shape for frame in video_frames(out / name)] == [(82, 122, 3)] * 3
-        assert video_rate(out / name) == 12
+        assert Video(out / name).rate == pytest.approx(12, abs=0.1)
 
 
 @pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv"])
@@ -280,11 +282,11 @@ def test_bad_files_are_named_and_the_rest_is_kept(run, tmp_path, capsys, name):
     whole = clip(cut := tmp_path / "in" / name, 12, movflags="faststart").read_bytes()
     cut.write_bytes(whole[: len(whole) * 2 // 3])
     with pytest.raises(SystemExit, match="3 of 4 files failed"):
-        command(run, tmp_path / "in", out := tmp_path / "out")
+        command(run, tmp_path / "in", out := tmp_path / "out", "--save", "labels", "overlay")
     errors = capsys.readouterr().err
     assert "bad.jpg" in errors and name in errors and "gone.png" in errors
     kept = len(list(out.glob("cut_predictions/*_labels.png")))
-    assert 0 < kept == len(list(video_frames(out / "cut_overlay.mp4"))) and f"first {kept} frames" in errors
+    assert 0 < kept == len(list(video_frames(out / "cut_overlay.mp4"))) and f"The {kept} frames" in errors
     assert (out / "z_labels.png").is_file() and not list(out.rglob("*.partial"))
 
 

@@ -24,7 +24,7 @@ from tests.filming import FOV, drive, write_video
 from tests.launching import same_tensors
 
 HOSTILE = r"<script>alert(1)<i> $\frac$ & 夜"
-FOG = {"name": "world", "world": {"frames": 3, "looks": ["fog"], "seed": 2}}
+FOG = {"name": "world", "world": {"frames": 3, "looks": ["fog"]}}
 
 
 class Page(HTMLParser):

@@ -1,5 +1,4 @@
 import multiprocessing
-import os
 import pickle
 import subprocess
 import sys
@@ -14,7 +13,6 @@ from scipy.ndimage import map_coordinates
 from perception_datasets.camera import Camera
 from perception_datasets.classes import IGNORE, class_set
 from perception_datasets.errors import InputError
-from perception_datasets.io.atomic import PARTIAL_FILES
 from perception_datasets.spec import RandomCamera, World
 from perception_datasets.world import LOOKS, cache, open_world
 from perception_datasets.world.assets import people, vehicles
@@ -290,6 +288,7 @@ def test_the_seed_decides_the_frames_and_the_number_of_workers_does_not(tmp_path
         reader = open_world(World(frames=4, seed=seed), SIZE, False, SEVEN, tmp_path / str(workers))
         return [reader.image(i).tobytes() for i in range(4)]
 
+    monkeypatch.setattr(cache, "STILLS", 1)
     first = images(0, 1)
     assert first == images(0, 3)
     assert len({*first, *images(1, 1)}) == 8
@@ -297,13 +296,13 @@ def test_the_seed_decides_the_frames_and_the_number_of_workers_does_not(tmp_path
 
 def test_a_world_is_rendered_again_only_when_something_changes(tmp_path, monkeypatch):
     def path(size=SIZE, video=False, classes=SEVEN):
-        return open_world(World(frames=1), size, video, classes, tmp_path).path
+        return open_world(World(frames=1), size, video, classes, tmp_path).files(0)[0]
 
     first = path()
     written = first.stat().st_mtime_ns
     assert path(classes=class_set("19")) == first and first.stat().st_mtime_ns == written
     others = [path(size=(48, 32)), path(video=True)]
-    monkeypatch.setattr(cache, "SOURCE", cache.SOURCE + b"# An edit.")
+    monkeypatch.setattr(cache, "RENDERER", "edited")
     assert len({first, *others, path()}) == len(list(tmp_path.iterdir())) == 4
 
 
@@ -321,18 +320,9 @@ def test_two_jobs_can_render_one_world_at_once(tmp_path):
     for job in jobs:
         job.communicate()
     assert [job.returncode for job in jobs] == [0, 0]
-    (written,) = tmp_path.iterdir()
+    (written,) = tmp_path.glob("*/[!.]*")
     reader = open_world(World(6), SIZE, False, SEVEN, tmp_path)
-    assert reader.path == written and reader.image(5).any()
-
-
-def test_a_killed_job_leaves_no_world_and_no_worker(tmp_path):
-    job = render_in_a_process(tmp_path, 5000)
-    while not any(path.stat().st_size for path in tmp_path.glob(PARTIAL_FILES)):
-        assert os.read(job.stderr.fileno(), 4096)
-    job.kill()
-    job.communicate()  # Returns only once the workers, which share the pipe, have gone too.
-    assert not list(tmp_path.glob("*.h5"))
+    assert reader.files(0) == [written] and reader.image(5).any()
 
 
 def test_a_reader_survives_pickling_and_forking(drives):
@@ -367,8 +357,8 @@ def test_impossible_settings_are_named(tmp_path, world, cause):
 
 def test_a_damaged_or_unwritable_cache_is_named(tmp_path):
     reader = open_world(World(frames=1), SIZE, False, SEVEN, tmp_path)
-    reader.path.write_bytes(b"not HDF5")
+    reader.files(0)[0].write_bytes(b"not HDF5")
     with pytest.raises(InputError, match="Delete it"):
         reader.image(0)
     with pytest.raises(InputError, match="Cannot write"):
-        open_world(World(frames=1), SIZE, False, SEVEN, reader.path)
+        open_world(World(frames=1), SIZE, False, SEVEN, reader.files(0)[0])

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from perception_datasets import CUSTOM, ClassSet, DatasetSpec, InputError, Reader, Size, World
+from perception_datasets.custom.card import Card
 from perception_datasets.custom.footage import Footage, Photos
 from perception_datasets.custom.labelled import Labelled
 from perception_datasets.custom.preprocessing import Preprocessor
+from perception_datasets.custom.selection import Selection
 from perception_datasets.plugins import import_subclass
 from perception_datasets.public.layout import LayoutReader, Request
 from perception_datasets.world import open_world
@@ -49,22 +51,26 @@ def open_dataset(
     video: bool = False,
     download: bool = True,
     preprocess: Preprocessor | None = None,
+    selection: Selection | None = None,
 ) -> Reader:
     """Lists the frames of `spec`; with `video`, those that have both neighbours in their own sequence.
 
     The virtual world is rendered, and footage and photos are decoded, at `size` into `cache_dir`. `download`
-    allows KITTI's published lists of frames to be fetched there. `preprocess` is for a user's own files.
+    allows KITTI's published lists of frames to be fetched there. `preprocess` is for a user's own files,
+    and `selection` for their footage.
     """
     data_root, cache_dir = data_root.expanduser(), cache_dir.expanduser()
     root, preprocess = dataset_root(spec, data_root), preprocess or Preprocessor()
     if spec.name == "world":
         return open_world(spec.world or World(), size, video, classes, cache_dir)
     if spec.name == "footage":
-        return Footage(root, preprocess, size, cache_dir, video)
+        return Footage(Card(root, preprocess, size, selection or Selection(), cache_dir), video)
     if spec.name in CUSTOM and video:
         raise InputError(f"The {spec.name} folder {root} has no video. Use it as `stills`.")
     if spec.name == "photos":
         return Photos(root, preprocess, size, cache_dir)
     if spec.name == "labelled":
-        return Labelled(root, spec.table, classes, preprocess)
-    return reader_class(spec.name)(Request(root, spec.split, classes, video, data_root, cache_dir, download))
+        return Labelled(root, spec.table, classes, preprocess, spec.image_suffix, spec.mask_suffix)
+    return reader_class(spec.name)(
+        Request(root, spec.split, classes, video, data_root, cache_dir, download, spec.camera)
+    )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from perception_datasets.camera import Camera, Size
 from perception_datasets.errors import InputError
 from perception_datasets.sample import Field, Sample
+from perception_datasets.thumbnails import thumbnail
 
 
 def evenly_spaced(length: int, count: int) -> list[int]:
@@ -29,6 +30,8 @@ class Reader(ABC):
     offers: frozenset[Field]
     notes: Sequence[str] = ()
     """What a user may want to know of how the frames were chosen."""
+    warnings: Sequence[str] = ()
+    """What was left out, and why."""
     nominal_fov: float | None = None
     """Degrees across, of frames that come without a camera. It chooses a network's input size, and gives no metres."""
 
@@ -56,6 +59,10 @@ class Reader(ABC):
 
     def visible(self, index: int) -> NDArray[np.bool_]:
         raise NotImplementedError
+
+    def thumbnails(self, index: int) -> list[NDArray[np.uint8]]:
+        """Of the frame as it was recorded, and of those of its neighbours that may not be frames themselves."""
+        return [thumbnail(self.image(index))]
 
     def require(self, field: Field) -> None:
         if field not in self.offers:

@@ -68,6 +68,8 @@ class DatasetSpec:
     """For `name: labelled`: the end of an image's name that its mask's lacks, such as `_image` in `x_image.jpg`."""
     mask_suffix: str = ""
     """Likewise for masks, such as `_label`. Other files among the masks are then passed over."""
+    camera: Camera | None = None
+    """For `name: synthia`, which comes without one. It gives depth only with this, or a file in its folder."""
 
     @property
     def title(self) -> str:
@@ -85,5 +87,9 @@ class DatasetSpec:
             raise ValueError(f"`name: {self.name}` needs a `root`, and has no `split`")
         if self.table is not None and self.name != "labelled":
             raise ValueError("`table` belongs to `name: labelled`")
+        if self.camera is not None and self.name != "synthia":
+            raise ValueError(
+                "a dataset's `camera` belongs to `name: synthia`. That of your own files goes in the domain"
+            )
         if (self.image_suffix or self.mask_suffix) and self.name != "labelled":
             raise ValueError("`image_suffix` and `mask_suffix` belong to `name: labelled`")

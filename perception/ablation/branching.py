@@ -1,25 +1,32 @@
 """Training a run stage by stage, so that runs which begin alike share that beginning.
 
-Each beginning is an ordinary run folder, named after the settings that bear on it.
+Each beginning is an ordinary run folder, named after the settings, the code and the data that bear on it.
 """
 
 import fcntl
-import hashlib
 import sys
 from dataclasses import replace
+from inspect import getfile
 from pathlib import Path
 
 from perception import runs
 from perception.config.load import to_yaml
 from perception.config.run import Config
+from perception.data.entries import DatasetEntry, dataset_entries
+from perception.data.packs import open_entry
 from perception.data.streams import open_streams
 from perception.ranks import Ranks
+from perception.signals import INTERRUPTED
 from perception.training.build import build_objective
 from perception.training.checkpoints import Progress, save_checkpoint
-from perception.training.hooks.signals import INTERRUPTED
-from perception.training.run import MAY_CHANGE, train
+from perception.training.resuming import MAY_CHANGE
+from perception.training.run import train
 from perception.training.terms import BUILT_IN, weighted_terms
+from perception.version import code_version
+from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
+from perception_datasets.io.identity import cache_name, digest, stamps
+from perception_datasets.plugins import import_subclass
 
 
 def beginning(config: Config, stages: int) -> Config:
@@ -33,7 +40,29 @@ def beginning(config: Config, stages: int) -> Config:
 def folder_name(config: Config) -> str:
     blank = Config(config.sources, config.targets, stages=config.stages)
     learnt = to_yaml(replace(config, **{name: getattr(blank, name) for name in MAY_CHANGE}))
-    return f"seed{config.seed}-step{config.steps}-{hashlib.sha256(learnt.encode()).hexdigest()[:12]}"
+    return f"seed{config.seed}-step{config.steps}-{cache_name(learnt, _code(config), _data(config))[:12]}"
+
+
+def _code(config: Config) -> list[str]:
+    """Ours, and the files of the user's own terms and readers."""
+    names = config.extra_terms + [x.dataset.name for x in dataset_entries(config) if ":" in x.dataset.name]
+    return [code_version(), *(digest(Path(getfile(import_subclass(name, object)))) for name in names)]
+
+
+def _data(config: Config) -> list[object]:
+    return [_stamps(entry) for entry in dataset_entries(config) if not entry.is_rendered]
+
+
+def _stamps(entry: DatasetEntry) -> object:
+    """The sizes and times of its files. A validation set may be absent."""
+    try:
+        reader = open_entry(entry)
+        files = dict.fromkeys(
+            path for index in range(len(reader)) for path in reader.files(index, entry.fields(reader))
+        )
+        return list(reader.keys), [stamp[1:] for stamp in stamps(files)]
+    except InputError:
+        return None
 
 
 def trained(config: Config, out: Path, ranks: Ranks) -> Path:

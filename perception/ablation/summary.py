@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from tabulate import tabulate
 
 from perception.ablation.study import Study
+from perception.data.seen import load_seen
 from perception.evaluation.evaluate import evaluate
+from perception.evaluation.overlap import find_overlap
 from perception.evaluation.predictions import network_predictions
 from perception.evaluation.segmentation import label_protocol
 from perception.evaluation.sets import ScoringSet, depth_benchmark, label_sets, own_depth_sets
@@ -36,11 +38,14 @@ def score(run: Path, study: Study, ranks: Ranks) -> None:
     """By the evaluation tools' default protocols. Without `depth_splits`, depth is scored on the run's `val_depth`."""
     predictor, cells = Predictor.load(run, ranks.device), {}
     config = predictor.config
+    seen = load_seen(run, config)
 
     def scores_on(chosen: ScoringSet, every: int = 1) -> Any:
         reader = chosen.open(config)
         predict = network_predictions(predictor, chosen, reader)
-        return evaluate(reader, predict, chosen.protocol, ranks, range(0, len(reader), every))
+        return evaluate(
+            reader, predict, chosen.protocol, ranks, find_overlap(chosen, reader, config, seen).frames[::every]
+        )
 
     if predictor.network.head_names and any(target.val_labels for target in config.targets.values()):
         for chosen in label_sets(config, label_protocol(predictor.classes)):

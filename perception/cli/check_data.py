@@ -14,6 +14,8 @@ from perception.data.survey import load_surveyed_config
 from perception.pictures.colours import colour_labels, colour_true_depth, depth_legend, label_legend, overlay
 from perception.pictures.sheet import Row, save_sheet
 from perception_datasets import IGNORE, ClassSet, InputError, Sample, class_set
+from perception_datasets.io.atomic import check_writable
+from perception_datasets.storage.cache import trim
 
 FAULTS_SHOWN = 10
 """Per dataset."""
@@ -66,9 +68,11 @@ def main(argv: Sequence[str] | None = None) -> None:
         raise InputError("Name the preset or file whose data to check with --config.")
     if args.limit is not None and args.limit < 1:
         raise InputError("--limit must be at least 1.")
+    check_writable(args.sheet)
     config = load_surveyed_config(args.config, overrides)
     classes = class_set(config.classes)
     found = [full_check(entry, max(config.workers, 1), args.limit) for entry in dataset_entries(config)]
+    trim(Path(config.cache_dir), config.cache_gb)
 
     print(_counts(found), end="\n\n")
     if any(each.pixels.any() for each in found):

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from perception.config.load import preset_names
-from perception.errors import TrainingError
+from perception.errors import Stalled, TrainingError
+from perception.signals import INTERRUPTED
 from perception_datasets import InputError
 from perception_datasets.io.documents import parse_yaml
 
@@ -27,6 +28,11 @@ def clear_errors() -> Iterator[None]:
     except (InputError, TrainingError) as error:
         # Every rank holds the error, and once per machine is enough.
         sys.exit(f"error: {error}" if os.environ.get("LOCAL_RANK", "0") == "0" else 1)
+    except Stalled as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        sys.exit(INTERRUPTED)
 
 
 def user_path(text: str) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from perception.cli.common import clear_errors
+from perception.cli.common import clear_errors, user_path
 from perception.cli.evaluation import Evaluation, evaluation_parser
 from perception.config.run import Config
 from perception.evaluation.depth import DEPTH_PROTOCOLS, FOLDER, GARG_CROP, DepthProtocol, mean_by_key
@@ -26,6 +26,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--split", metavar="NAME_OR_FILE", help="KITTI frames: eigen, eigen_benchmark, or a list of your own")
     add("--protocol", choices=DEPTH_PROTOCOLS, help="score this benchmark; by default the one that fits the split")
     add("--cap", type=float, metavar="METRES", help="score no farther than this; papers use 80 and 50")
+    add("--frames", type=user_path, metavar="FILE", help="the frames of --predictions, in their order, one to a line")
     add("--flip", action="store_true", help="blend each prediction with that of the mirrored image")
     args = parser.parse_args(argv)
     if args.kitti and args.protocol and DEPTH_PROTOCOLS[args.protocol].dataset not in KITTI:
@@ -34,6 +35,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--folder has its own frames and protocol, so it does not go with --kitti, --split or --protocol")
     if args.flip and args.predictions:
         parser.error("--flip runs the network twice, so it does not go with --predictions")
+    if args.frames and not args.predictions:
+        parser.error("--frames lists the maps of --predictions")
     return args
 
 
@@ -68,9 +71,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     reports: dict[str, dict[str, Any]] = {}
     for each in sets:
         protocol = each.chosen.protocol
-        if args.predictions and protocol.dataset == "cityscapes":
-            job.ranks.print("The maps are taken in the images' sorted order. ManyDepth's own list has another.")
-        scores = evaluate(each.reader, each.predict, protocol, job.ranks)._asdict()
+        if args.predictions and protocol.dataset == "cityscapes" and not args.frames:
+            job.ranks.print("The maps are taken in the images' sorted order. For another, give its list as --frames.")
+        scores = evaluate(each.reader, each.predict, protocol, job.ranks, each.overlap.frames)._asdict()
         job.ranks.print(f"\n{each.headline}\n{rules(protocol, args.flip)}\n{table(scores)}")
         settings = {key: getattr(protocol, key) for key in ("name", "crop", "nearest", "cap", "caps_truth")}
         settings |= {"flip": args.flip, **each.describe(), **job.origin}

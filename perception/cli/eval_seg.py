@@ -27,7 +27,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     names = f"domains of the run, or any of {', '.join(LABEL_SETS)}; alone, every target of the run"
     add("--targets", nargs="*", default=[], metavar="NAME", help=names)
     add("--classes", metavar="7|16|19|FILE", help="the classes to score in; by default the run's, or else 7")
-    add("--head", metavar="NAME", help=f"{AGNOSTIC} (the default), a target's name, or {OWN} for each its own")
+    add(
+        "--head",
+        metavar="NAME",
+        help=f"{AGNOSTIC} (the default, once it has trained), a target's name, or {OWN} for each its own",
+    )
     add("--protocol", choices=LABEL_PROTOCOLS, default=LABEL_PROTOCOLS[0], help="mtda is the multi-target papers' own")
     add("--split", metavar="NAME", help="another split of the targets' datasets, such as test")
     add("--write", type=user_path, metavar="DIR", help="write label-id PNGs to a new folder, and score nothing")
@@ -38,8 +42,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--folder has its own frames, so it does not go with --targets or --split")
     if args.write and (args.json or args.pictures):
         parser.error("--write scores nothing, so it does not go with --json or --pictures")
-    if not args.predictions:
-        args.head = args.head or AGNOSTIC
     return args
 
 
@@ -47,7 +49,7 @@ def write(job: Evaluation, sets: list[OpenSet], folder: Path) -> None:
     # The files are named like the images, so writing into a dataset would replace those.
     if job.ranks.on_main(lambda: folder.is_dir() and any(folder.iterdir())):
         raise InputError(f"{folder} is not empty. --write takes a new folder.")
-    for chosen, reader, predict in sets:
+    for chosen, reader, predict, _ in sets:
         write_label_ids(reader, predict, chosen.protocol.classes, folder / chosen.name, job.ranks)
         job.ranks.print(f"Label ids: {folder / chosen.name}")
 
@@ -76,18 +78,25 @@ def main(argv: Sequence[str] | None = None) -> None:
     # sets, other runs keep the papers' rule, under which the likeliest class stands for the one that covers it.
     if job.predictor and args.classes and (job.predictor.config.model.input or classes.name == "own"):
         job.predictor.use_classes(classes)
+    is_default = args.head is None
+    if job.predictor and is_default:
+        args.head = job.predictor.trained_head()
+        if args.head != AGNOSTIC:
+            job.ranks.print(f"This run has not yet trained its {AGNOSTIC} head, so the targets' own heads label.")
+            args.head = OWN
     sets = []
     for chosen in (
         folder_sets(args.folder, protocol)
         if args.folder
         else label_sets(job.config, protocol, args.targets, args.split)
     ):
-        sets.append(job.open(chosen, head=chosen.name if args.head == OWN else args.head))
+        head = args.head if args.head != OWN else None if is_default else chosen.name
+        sets.append(job.open(chosen, not args.write, head=head))
         job.ranks.print(sets[-1].headline)
     if args.write:
         return write(job, sets, args.write)
 
-    targets = {each.chosen.name: evaluate(each.reader, each.predict, protocol, job.ranks) for each in sets}
+    targets = {x.chosen.name: evaluate(x.reader, x.predict, protocol, job.ranks, x.overlap.frames) for x in sets}
     for name, scores in targets.items():
         if (void := scores.void_share) > 0:
             hint = " Files must hold label ids, not train ids." if args.predictions and void > 0.1 else ""

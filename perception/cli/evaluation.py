@@ -3,6 +3,8 @@
 import argparse
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +12,12 @@ import numpy as np
 from perception import runs
 from perception.cli.common import user_path
 from perception.cli.inference import add_camera_flags, add_run_flags, camera_options, choose_run, mount_is_unused
+from perception.config.load import data_root
 from perception.config.run import Config
+from perception.data.seen import Seen, load_seen
 from perception.evaluation.depth import DepthProtocol
 from perception.evaluation.evaluate import PredictFrame
+from perception.evaluation.overlap import Overlap, find_overlap
 from perception.evaluation.predictions import network_predictions
 from perception.evaluation.saved import saved_predictions
 from perception.evaluation.sets import ScoringSet
@@ -21,7 +26,7 @@ from perception.pictures.colours import Legend, colour_depth, colour_labels, col
 from perception.pictures.sheet import Row, save_sheet
 from perception.ranks import launched
 from perception_datasets import InputError, Reader, class_set, evenly_spaced, size_of, size_text
-from perception_datasets.io.atomic import write_atomically
+from perception_datasets.io.atomic import check_writable, write_atomically
 
 EXAMPLES = 4
 """Frames of each set on the sheet."""
@@ -48,22 +53,24 @@ class OpenSet(NamedTuple):
     chosen: ScoringSet
     reader: Reader
     predict: PredictFrame
+    overlap: Overlap
 
     @property
     def headline(self) -> str:
         spec = self.chosen.spec
         origin = spec.root if spec.name == "folder" else spec.title
         size = f", run at {size_text(self.chosen.size)}" if self.chosen.size else ""
-        return f"{self.chosen.name}: {len(self.reader)} images of {origin}{size}"
+        lines = [f"{len(self.overlap.frames)} images of {origin}{size}", *self.overlap.remarks]
+        return "\n".join(f"{self.chosen.name}: {line}" for line in lines)
 
     def describe(self) -> dict[str, Any]:
         """Its part of the JSON's `protocol`."""
         spec = self.chosen.spec
-        return {"dataset": spec.name, "split": spec.split, "images": len(self.reader), "input_size": self.chosen.size}
+        return {"dataset": spec.name, "split": spec.split, **self.overlap.describe(), "input_size": self.chosen.size}
 
     def examples(self) -> Iterator[Row]:
         protocol = self.chosen.protocol
-        for index in evenly_spaced(len(self.reader), EXAMPLES):
+        for index in (self.overlap.frames[k] for k in evenly_spaced(len(self.overlap.frames), EXAMPLES)):
             truth = protocol.truth(self.reader, index)
             predicted = self.predict(index, size_of(truth))
             if isinstance(protocol, DepthProtocol):
@@ -81,6 +88,9 @@ class Evaluation:
         self.args, self.ranks = args, launched()
         if args.pictures and args.pictures.suffix.lower() != ".png":
             raise InputError(f"--pictures takes the name of a .png file, not {args.pictures}.")
+        with self.ranks.sync_errors():
+            for path in filter(None, (args.json, args.pictures)):
+                check_writable(path)
         self.predictor: Predictor | None = None
         self.camera = camera_options(args)
         self.origin = {"predictions": str(args.predictions)}
@@ -89,6 +99,7 @@ class Evaluation:
             run, title = self.ranks.on_main(lambda: choose_run(args.checkpoint))
             with self.ranks.sync_errors():
                 self.predictor = Predictor.load(run, self.ranks.device, encoder=args.encoder)
+            self.run = run
             self.origin = {"run": "base" if run == runs.BASE else str(run)}
         self.config = self.predictor.config if self.predictor else None
         self.classes = self.predictor.classes if self.predictor else class_set(Config.classes)
@@ -96,15 +107,23 @@ class Evaluation:
         if self.predictor and mount_is_unused(self.camera, self.predictor):
             self.ranks.print(UNUSED_MOUNT)
 
-    def open(self, chosen: ScoringSet, **options: Any) -> OpenSet:
+    @cached_property
+    def seen(self) -> Seen:
+        assert self.config
+        return load_seen(self.run, replace(self.config, data_root=str(self.args.data_root or data_root(self.config))))
+
+    def open(self, chosen: ScoringSet, is_scored: bool = True, **options: Any) -> OpenSet:
         """`options` are those of `network_predictions`."""
         reader = self.ranks.main_first(lambda: chosen.open(self.config, self.args.data_root))
         with self.ranks.sync_errors():
             if self.predictor:
                 predict = network_predictions(self.predictor, chosen, reader, options=self.camera, **options)
             else:
-                predict = saved_predictions(self.args.predictions, chosen, reader)
-        return OpenSet(chosen, reader, predict)
+                predict = saved_predictions(self.args.predictions, chosen, reader, getattr(self.args, "frames", None))
+        overlap = Overlap(list(range(len(reader))), [])
+        if (config := self.config) and is_scored:
+            overlap = self.ranks.on_main(lambda: find_overlap(chosen, reader, config, self.seen))
+        return OpenSet(chosen, reader, predict, overlap)
 
     def save(self, report: dict[str, Any], sets: list[OpenSet], legend: Legend) -> None:
         """Writes the files that were asked for."""

@@ -4,13 +4,19 @@ import argparse
 from collections.abc import Sequence
 
 from perception.cli.common import clear_errors, user_path
-from perception.cli.inference import add_classes_flag, add_focal_flags, add_run_flags, choose_run
-from perception.config.run import AGNOSTIC
+from perception.cli.inference import (
+    add_classes_flag,
+    add_focal_flags,
+    add_head_flag,
+    add_run_flags,
+    choose_head,
+    choose_run,
+)
 from perception.inference.cameras import CameraOptions
 from perception.inference.export import TOLERANCE, check, to_onnx
 from perception.inference.predictor import Predictor
 from perception_datasets import InputError, Size, size_text
-from perception_datasets.io.atomic import write_atomically
+from perception_datasets.io.atomic import check_writable, write_atomically
 
 USUAL_IMAGE = (1920, 1080)
 """What a network for any camera is exported for, unless it is told of the images."""
@@ -31,13 +37,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar=("W", "H"),
         help="of the graph's image; wins over the choice from your images",
     )
-    add("--head", default=AGNOSTIC, help="a target's name, to label with its own head")
+    add_head_flag(parser)
     return parser.parse_args(argv)
 
 
 def graph_size(args: argparse.Namespace, predictor: Predictor) -> Size:
     """That at which `predict` would see the user's images. With no word of those, the first target's."""
-    options, config = CameraOptions(args.fov, args.camera), predictor.config
+    options, config = CameraOptions(args.fov, args.camera, diagonal_fov=args.diagonal_fov), predictor.config
     if args.size:
         return args.size[0], args.size[1]
     if args.image_size:
@@ -50,7 +56,7 @@ def graph_size(args: argparse.Namespace, predictor: Predictor) -> Size:
         image_size = USUAL_IMAGE
     else:
         image_size = next(iter(config.domains.values())).size
-        if args.fov is None:
+        if not options.has_focal_length:
             return image_size
     return predictor.input_size(image_size, options.given(image_size))
 
@@ -62,7 +68,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         raise InputError(f"--out takes the name of an .onnx file, not {args.out}.")
     run, title = choose_run(args.checkpoint)
     predictor = Predictor.load(run, classes=args.classes, encoder=args.encoder)
-    size = graph_size(args, predictor)
+    size, args.head = graph_size(args, predictor), choose_head(args.head, predictor)
+    check_writable(args.out)
     predictor.check(size, args.head)
     print(f"Exporting, for {size_text(size)} images, {title}", flush=True)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from perception import runs
 from perception.cli.common import user_path
+from perception.config.run import AGNOSTIC
 from perception.inference.cameras import CameraOptions
 from perception.inference.predictor import Predictor
 from perception_datasets import InputError
@@ -21,10 +22,22 @@ def add_classes_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--classes", metavar="7|19|FILE", help="a class set or a YAML file; by default the run's")
 
 
+def add_head_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--head", help="a target's name, to label with its own head")
+
+
+def choose_head(head: str | None, predictor: Predictor) -> str:
+    chosen = head or predictor.trained_head()
+    if head is None and chosen != AGNOSTIC:
+        print(f"This run has not yet trained its {AGNOSTIC} head, so that of {chosen} labels")
+    return chosen
+
+
 def add_focal_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--fov", type=float, metavar="DEGREES", help="the horizontal field of view of the upright image")
-    add("--camera", type=user_path, metavar="FILE", help="an OpenCV, ROS or plain calibration")
+    add("--diagonal_fov", type=float, metavar="DEGREES", help="the diagonal one, by which dashcams are sold")
+    add("--camera", type=user_path, metavar="FILE", help="a calibration file")
 
 
 def add_camera_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +47,7 @@ def add_camera_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def camera_options(args: argparse.Namespace) -> CameraOptions:
-    return CameraOptions(args.fov, args.camera, args.mount_height, args.tilt)
+    return CameraOptions(args.fov, args.camera, args.mount_height, args.tilt, args.diagonal_fov)
 
 
 def mount_is_unused(options: CameraOptions, predictor: Predictor) -> bool:

@@ -9,14 +9,17 @@ from pathlib import Path
 from perception import runs
 from perception.cli.common import clear_errors, config_parser, parse_with_overrides
 from perception.config.load import data_root, to_yaml
+from perception.config.run import Config
 from perception.data.survey import load_surveyed_config
 from perception.ranks import Ranks, launched
 from perception.report.page import write_report
-from perception.training.build import launch_precision
-from perception.training.hooks.signals import INTERRUPTED
+from perception.signals import INTERRUPTED
+from perception.training.build import check_weights, launch_precision
+from perception.training.resuming import check_empty
 from perception.training.run import train
 from perception.training.terms import check_terms
 from perception_datasets import InputError
+from perception_datasets.io.atomic import check_writable
 
 
 @clear_errors()
@@ -35,14 +38,23 @@ def main(argv: Sequence[str] | None = None) -> None:
     if run and args.resume and (not args.config or (run / runs.CONFIG).exists()):
         saved, chosen = runs.run_config(run), args.config or run / runs.CONFIG
     ranks = launched()
-    config = check_terms(load_surveyed_config(chosen, overrides, ranks))
+
+    def check(draft: Config) -> None:
+        check_terms(draft)
+        if not (args.print_config or (run and saved and (run / runs.CHECKPOINT).exists())):
+            if run and not saved:
+                check_empty(run)
+            check_writable((run or runs.RUNS) / runs.CONFIG)
+            check_weights(draft)
+
+    if args.stop_after is not None and args.stop_after < 0:
+        raise InputError("--stop_after cannot be negative.")
+    config = check_terms(load_surveyed_config(chosen, overrides, ranks, saved, check))
     if saved:
         config.data_root, config.precision = config.data_root or saved.data_root, config.precision or saved.precision
     if args.print_config:
         ranks.print(to_yaml(config).rstrip())
         return
-    if args.stop_after is not None and args.stop_after < 0:
-        raise InputError("--stop_after cannot be negative.")
     # What came from the environment is saved as it was resolved.
     config = replace(config, data_root=str(data_root(config)), precision=config.precision or launch_precision(ranks))
 

@@ -16,6 +16,7 @@ from perception.config.validation import Settings, merged, section, validated
 from perception_datasets import CUSTOM, Camera, DatasetSpec, InputError, Size, World
 from perception_datasets.camera.spec import CameraSpec
 from perception_datasets.custom.preprocessing import Mask
+from perception_datasets.custom.selection import Selection
 
 STREET_MINI = InputConfig(focal=335, areas=(90_000, 200_000), uncalibrated_area=90_000)
 """For a network that states no `input` of its own."""
@@ -44,6 +45,7 @@ class CustomDomain:
     """Whether it was given as `footage` or `photos`. A saved config never is."""
     needs_tilt: bool
     rule: InputConfig
+    selection: Selection
 
     @property
     def needs_survey(self) -> bool:
@@ -73,6 +75,9 @@ def custom_domains(settings: Settings) -> Iterator[CustomDomain]:
             is_short=bool(domain.get("footage") or domain.get("photos")),
             needs_tilt=bool(domain.get("footage")) and camera.tilt is None,
             rule=rule or STREET_MINI,
+            selection=validated(
+                Selection, {"frames": domain.get("footage_frames"), "stream": domain.get("video_stream")}, place
+            ),
         )
 
 
@@ -135,7 +140,7 @@ def _worlds(name: str, template: Settings, cameras: dict[str, Camera], targets: 
                 f"targets.{target}.camera needs `mount_height`, in metres above the road: it sets the scale."
             )
         intrinsics = camera.resized(sizes[target]).matrix(float).round()
-        distinct.setdefault((*intrinsics.flat, sizes[target], camera.mount_height, camera.tilt or 0), target)
+        distinct.setdefault((*intrinsics.flat, sizes[target], camera.mount_height, camera.tilt), target)
 
     size = validated(Size | None, template.get("size"), f"sources.{name}.size")
     given = {key: value for key, value in template.items() if value is not None}
@@ -147,11 +152,49 @@ def _worlds(name: str, template: Settings, cameras: dict[str, Camera], targets: 
             "seed": world.seed + number,
             "camera": asdict(replace(camera.undistorted(), mount_height=None, tilt=None)),
             "mount_height": camera.mount_height,
-            "tilt": camera.tilt or 0.0,
+            "tilt": camera.tilt,
         }
         source = _world_sampling(size, sizes[target]) | given | {"stills": {"name": "world", "world": own}}
         sources[name if len(distinct) == 1 else f"{name}_{target}"] = source
     return sources
+
+
+def teach_cameras(settings: Settings) -> None:
+    """Where worlds are rendered for particular cameras, add one for each target whose camera none of them has.
+
+    A saved config names its worlds one by one, so a target that is added to it would be taught other metres.
+    """
+    sources, targets = section(settings, "sources"), section(settings, "targets")
+    for custom in custom_domains(settings):
+        name, spec = custom.place.removeprefix("targets."), custom.camera
+        worlds = {key: x for key in sources if (x := section(section(sources[key], "stills"), "world")).get("camera")}
+        if (
+            not (worlds and name in targets and spec and spec.mount_height and custom.size)
+            or f"world_{name}" in sources
+        ):
+            continue
+        camera = spec.resolve(targets[name].get("frame_size") or spec.size or custom.size)
+        if not any(_teaches(validated(World, world, f"sources.{key}"), camera) for key, world in worlds.items()):
+            first = next(iter(worlds))
+            world = {
+                key: worlds[first][key] for key in worlds[first].keys() - {"fov", "camera", "mount_height", "tilt"}
+            }
+            world["seed"] = max(each.get("seed", 0) for each in worlds.values()) + 1
+            template = (
+                sources[first]
+                | dict.fromkeys(("size", "crop", "scale"))
+                | {"stills": {"name": "world", "world": world}}
+            )
+            sources |= _worlds(f"world_{name}", template, {name: camera}, targets)
+
+
+def _teaches(world: World, camera: Camera) -> bool:
+    """Within what the world's own bumps, zoom and crops cover."""
+    assert world.camera and camera.mount_height
+    height = world.camera.mount_height or world.mount_height
+    tilt = world.tilt if world.camera.tilt is None else world.camera.tilt
+    is_tilted_alike = tilt is None or camera.tilt is None or abs(tilt - camera.tilt) <= 1.5
+    return is_tilted_alike and abs(height / camera.mount_height - 1) <= 0.02 and abs(world.camera.fov - camera.fov) <= 3
 
 
 def _template_world(name: str, template: Settings) -> World:

@@ -11,10 +11,12 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from perception.config.fitting import Survey, fit_to_cameras
+from perception.config.fitting import Survey, fit_to_cameras, teach_cameras
+from perception.config.layers import laid_over
+from perception.config.migration import migrate
 from perception.config.run import Config
 from perception.config.shorthand import anchor_paths, expand_shorthand
-from perception.config.validation import Settings, explained, merged
+from perception.config.validation import Settings, explained
 from perception_datasets import InputError
 from perception_datasets.io.documents import parse_yaml, read_document
 
@@ -50,10 +52,13 @@ def load_config(preset_or_file: str | Path, overrides: Mapping[str, Any] | None 
 def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | None = None) -> Settings:
     """Not yet validated. `overrides` maps dotted keys, such as `targets.kitti.batch`, to values."""
     settings = _read(str(preset_or_file), Path(), ())
-    for dotted, value in (overrides or {}).items():
+    # The encoder's name goes first, since it may clear the settings that the other flags then give.
+    for dotted, value in sorted(
+        (overrides or {}).items(), key=lambda item: not item[0].endswith((".name", "_encoder"))
+    ):
         for key in reversed(dotted.split(".")):
             value = {key: value}
-        settings = merged(settings, _copied(value))
+        settings = laid_over(settings, _copied(value))
     for group in NAMED_GROUPS:
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
@@ -62,9 +67,12 @@ def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | Non
     return settings
 
 
-def build_config(settings: Settings, surveys: Mapping[str, Survey], origin: str | Path) -> Config:
+def build_config(settings: Settings, surveys: Mapping[str, Survey], origin: str | Path, teach: bool = False) -> Config:
+    """With `teach`, a target whose camera no world has gets a world of its own."""
     settings = _copied(settings)
     fit_to_cameras(settings, surveys)
+    if teach:
+        teach_cameras(settings)
     try:
         return _SCHEMA.validate_python(settings)
     except ValidationError as error:
@@ -98,6 +106,8 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
     settings = _copied(parse_yaml(read_document(path), path, _UniqueKeys))
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold `key: value` settings.")
+    if "format" in settings:  # only a saved config has it
+        migrate(settings)
     if (version := settings.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}. Upgrade.")
     for group in NAMED_GROUPS:  # YAML reads the name 2024 as a number, and a flag as text
@@ -105,7 +115,7 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
             settings[group] = {str(name): entry for name, entry in settings[group].items()}
     if base := settings.pop("base", None):
         inherited = _read(str(base).replace("\\", "/"), path.parent, (*children, path.resolve()))
-        settings = merged(inherited, settings)
+        settings = laid_over(inherited, settings)
     anchor_paths(settings, path.parent)
     return settings
 

@@ -14,11 +14,14 @@ from perception_datasets import CUSTOM, DatasetSpec
 from perception_datasets.camera.spec import CameraSpec
 from perception_datasets.classes import OwnClass
 from perception_datasets.custom.preprocessing import Mask, Preprocessor
+from perception_datasets.custom.selection import Selection
 
 AGNOSTIC = "agnostic"
 """The name of the head that serves every domain."""
 MIN_SIDE = 64
 """Pixels. Below this the coarsest feature map is too small to pad by reflection."""
+MAX_PIXELS = 4096 * 4096
+"""Of the network's input."""
 Role = Literal["stills", "video", "val_labels", "val_depth"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -58,10 +61,15 @@ class Domain:
     """What those frames show that is not the scene."""
     frame_size: tuple[int, int] | None = None
     """The size of those frames, which training finds. Prediction uses `camera` for images of this size."""
+    footage_frames: PositiveInt | Literal["all"] | None = None
+    """About how many frames of its footage are decoded, in moving stretches; by default 2,400."""
+    video_stream: NonNegativeInt | Literal["best"] | None = None
+    """Of files with several, counted from 0, or the one that FFmpeg rates `best`; by default the first."""
 
     def __post_init__(self) -> None:
         crop = self.crop or self.size
         require(min(*self.size, *crop) >= MIN_SIDE, f"size and crop must be at least {MIN_SIDE} pixels a side")
+        require(self.size[0] * self.size[1] <= MAX_PIXELS, f"size must be at most {MAX_PIXELS // 10**6} megapixels")
         require(0 < self.scale[0] <= self.scale[1], "scale must be a positive, rising range")
         require(0 <= self.jitter < 1, "jitter must be at least 0 and below 1")
         fits = all(c <= round(s * self.scale[0]) for c, s in zip(crop, self.size, strict=True))
@@ -76,6 +84,10 @@ class Domain:
     @property
     def preprocess(self) -> Preprocessor:
         return Preprocessor(self.camera, self.mask)
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.footage_frames, self.video_stream)
 
 
 @dataclass
@@ -118,6 +130,13 @@ class Stage:
             self.supervise_agnostic_head = self.rates.agnostic_head != 0
         require(any(self.weights.values()), "a stage needs at least one weight above 0")
 
+    @property
+    def trains_agnostic_head(self) -> bool:
+        is_taught = self.weights.get("distillation") or (
+            self.supervise_agnostic_head and self.weights.get("source_labels")
+        )
+        return bool(is_taught) and self.rates.agnostic_head != 0
+
 
 @dataclass
 class Guards:
@@ -127,6 +146,8 @@ class Guards:
     """Stop at this many non-finite steps in a row; fewer are skipped."""
     patience: PositiveInt = 200
     """Stop when depth or pseudo-labels have been collapsed for this many steps in a row."""
+    stall_seconds: PositiveFloat = 600.0
+    """Stop when a step has waited this long for a rank or a loader."""
 
 
 @with_config(STRICT)
@@ -167,7 +188,9 @@ class Config:
     data_root: str | None = None
     """The folder that holds the datasets. By default $PERCEPTION_DATA, or else `data`."""
     cache_dir: str = "~/.cache/street-perception"
-    """Where the rendered virtual world, decoded and surveyed footage, and downloaded split lists are kept."""
+    """Where rendered worlds, decoded footage, features and downloaded split lists are kept."""
+    cache_gb: NonNegativeFloat = 50.0
+    """Beyond this size, what was used least recently is removed from the cache, unless a job is using it."""
     feature_cache_gb: NonNegativeFloat = 20.0
     """How much of `cache_dir` a run may fill with a frozen encoder's features of domains that are not augmented."""
     packs: str | None = None

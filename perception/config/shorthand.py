@@ -20,6 +20,9 @@ from perception_datasets import CUSTOM, InputError, class_set
 from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.classes import BUILT_IN_NAMES, OwnClass, built_in_ids
 
+VALIDATION_SEED = 1000
+"""Of a world that is scored. With the default seed it would show the streets that train."""
+
 
 def domain_settings(settings: Settings) -> dict[str, Settings]:
     """By their place in the config, such as `targets.day`."""
@@ -58,6 +61,9 @@ def expand_shorthand(settings: Settings) -> None:
     for place, domain in domain_settings(settings).items():
         _expand_files(domain, place)
         _expand_calibration(section(domain, "camera"), place)
+        for dataset in (section(domain, "val_labels"), section(domain, "val_depth")):
+            if dataset.get("name") == "world" and isinstance(dataset.get("world") or {}, dict):
+                dataset["world"] = {"seed": VALIDATION_SEED} | (dataset.get("world") or {})
     has_own_classes = isinstance(settings.get("classes"), dict | list)
     if has_own_classes:
         settings["classes"] = listed_classes(settings["classes"])

@@ -46,6 +46,8 @@ class SfmConfig:
 class ConfusionConfig:
     ramp: PositiveFloat | None = 10.0
     """The reversal grows as 2 / (1 + exp(-ramp * progress)) - 1 over the steps that weigh it; null keeps it at 1."""
+    classifier: Literal["pooled", "monodevs"] = "pooled"
+    """The paper's own needs one image size in all domains, and is far weaker, so it takes the paper's weight of 10."""
 
 
 @dataclass

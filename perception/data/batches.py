@@ -14,6 +14,7 @@ from perception.config.run import Config
 from perception.data.augment import jitter, strong_view, zoom_and_crop
 from perception.data.sampling import BatchShard, Draw, batch_draws
 from perception.data.streams import Stream
+from perception.errors import TrainingError
 from perception.ranks import Ranks
 from perception_datasets import Field, InputError, Sample
 
@@ -114,6 +115,10 @@ def load_steps(
                 {stream: _on_device(next(loaders[stream]), ranks.device) for stream in needs}
                 for _ in range(config.accumulate)
             ]
+    except RuntimeError as error:
+        if not str(error).startswith("DataLoader "):
+            raise
+        raise TrainingError(f"{error}. Check the memory and the data's disk, then use --resume.") from None
     finally:
         loaders.clear()  # a traceback would keep them, and their workers, alive
 
@@ -124,6 +129,7 @@ def _loader(stream: Stream, needs: frozenset[Need], config: Config, steps: range
         Examples(stream, needs),
         batch_sampler=batch_draws(config.seed, stream.name, len(stream.reader), stream.batch, steps, shard),
         num_workers=config.workers,
+        timeout=config.guards.stall_seconds if config.workers else 0,
         collate_fn=_collate,
         worker_init_fn=_ignore_signals,
         pin_memory=ranks.device.type == "cuda",

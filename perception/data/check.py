@@ -13,12 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from perception.config.run import Config
 from perception.data.entries import DatasetEntry, dataset_entries
 from perception.data.packs import open_entry
-from perception_datasets import InputError, Reader, Sample, evenly_spaced, resize_image, same_shape, size_of, size_text
+from perception_datasets import (
+    InputError,
+    Reader,
+    Sample,
+    World,
+    evenly_spaced,
+    resize_image,
+    same_shape,
+    size_of,
+    size_text,
+)
 from perception_datasets.catalogue import reader_class
 from perception_datasets.custom.labelled import find_pictures
-from perception_datasets.io.files import digest
+from perception_datasets.io.atomic import DiskFull
+from perception_datasets.io.identity import digest
 from perception_datasets.io.listing import list_media
 from perception_datasets.public.layout import LayoutReader
 
@@ -83,6 +95,16 @@ def _overlaps(entry: DatasetEntry, reader: Reader) -> Iterator[str]:
                 )
 
 
+def shared_streets(config: Config) -> Iterator[str]:
+    """Two worlds of stills with one seed have the same streets, whatever their looks and cameras."""
+    worlds = {
+        x: (x.dataset.world or World()).seed for x in dataset_entries(config) if x.is_rendered and x.role != "video"
+    }
+    for scored in (entry for entry in worlds if not entry.trains):
+        for entry in (entry for entry in worlds if entry.trains and worlds[entry] == worlds[scored]):
+            yield f"{entry.name} trains on the streets that {scored.name} scores. Give their worlds different seeds."
+
+
 def custom_overlaps(entry: DatasetEntry) -> Iterator[str]:
     """A user's own folders have no splits, so this looks for equal files. A pack does not hide them."""
     folder, by_size = entry.root / "images" if entry.dataset.name == "labelled" else entry.root, defaultdict(list)
@@ -120,6 +142,8 @@ class Findings:
     pixels: NDArray[np.int64] = field(default_factory=lambda: np.zeros(256, np.int64))
     """By label, at the domain's size."""
     examples: list[Sample] = field(default_factory=list)
+    reader: Reader | None = None
+    """Keeps its part of the cache from being removed."""
 
 
 def _decoded(entry: DatasetEntry, reader: Reader, index: int) -> Sample | InputError | None:
@@ -142,6 +166,8 @@ def full_check(entry: DatasetEntry, threads: int, limit: int | None = None) -> F
     """Looks for every file, and decodes every frame or an evenly spread `limit` of them."""
     try:
         reader = open_entry(entry)
+    except DiskFull:
+        raise
     except InputError as error:
         return Findings(entry, faults=[str(error)])
     if lacking := entry.fields(reader) - reader.offers:
@@ -149,9 +175,12 @@ def full_check(entry: DatasetEntry, threads: int, limit: int | None = None) -> F
         return Findings(entry, len(reader), faults=[fault])
 
     missing = _missing(entry, reader)
-    findings = Findings(entry, len(reader), missing=len(missing), notes=list(reader.notes))
+    findings = Findings(
+        entry, len(reader), missing=len(missing), reader=reader, notes=[*reader.notes, *reader.warnings]
+    )
     if entry.trains and not entry.is_rendered:
         findings.faults += _overlaps(entry, reader)
+    findings.faults += [fault for fault in shared_streets(entry.config) if fault.startswith(f"{entry.name} ")]
     findings.faults += [f"{path} is missing." for path in missing]
     indices = evenly_spaced(len(reader), limit or len(reader))
     shown = indices[:: math.ceil(len(indices) / EXAMPLES)]

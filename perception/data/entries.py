@@ -69,6 +69,7 @@ class DatasetEntry:
             video=self.role == "video",
             download=download,
             preprocess=self.settings.preprocess,
+            selection=self.settings.selection,
         )
 
 

@@ -1,10 +1,13 @@
 """A config's training data as HDF5 packs: one file per domain's stills or video, in `config.packs`."""
 
-from dataclasses import asdict
+from copy import copy
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from perception.data.entries import DatasetEntry
 from perception_datasets import InputError, Reader
+from perception_datasets.custom.selection import UNBOUNDED, Selection
+from perception_datasets.public.synthia import CAMERA_FILES, VIDEO_CAMERA
 from perception_datasets.storage.pack import PackReader, PackRecipe, write_pack
 
 
@@ -15,7 +18,7 @@ def pack_path(entry: DatasetEntry) -> Path:
 
 
 def _recipe(entry: DatasetEntry, reader: Reader) -> PackRecipe:
-    classes = entry.config.classes
+    classes, recorded = entry.config.classes, reader.recipe if isinstance(reader, PackReader) else {}
     settings: dict[str, object] = {
         "dataset": entry.dataset.name,
         "split": entry.dataset.split,
@@ -25,10 +28,34 @@ def _recipe(entry: DatasetEntry, reader: Reader) -> PackRecipe:
     }
     if entry.is_custom:
         preprocess = asdict(entry.settings.preprocess)
+        if preprocess["camera"]:
+            del preprocess["camera"]["diagonal_fov"]  # a complete config has turned it into `fov`
         settings |= {"table": entry.dataset.table, "optics": preprocess["camera"], "mask": preprocess["mask"]}
         suffixes = {"image_suffix": entry.dataset.image_suffix, "mask_suffix": entry.dataset.mask_suffix}
         settings |= {name: suffix for name, suffix in suffixes.items() if suffix}  # a pack may predate the setting
+    if entry.dataset.name == "footage" and (entry.settings.selection != UNBOUNDED or "selection" in recorded):
+        settings["selection"] = asdict(entry.settings.selection)
+    if entry.dataset.camera and entry.dataset.camera != VIDEO_CAMERA:
+        settings["camera"] = asdict(entry.dataset.camera)
     return PackRecipe(entry.settings.size, entry.fields(reader), settings)
+
+
+def _as_packed(entry: DatasetEntry, pack: PackReader) -> DatasetEntry:
+    """What the config leaves to a default is as the pack has it, so that a pack keeps its frames."""
+    domain = entry.settings
+    if entry.dataset.name == "footage":
+        packed = Selection(**pack.recipe["selection"]) if "selection" in pack.recipe else UNBOUNDED
+        stream = packed.stream if domain.video_stream is None else domain.video_stream
+        domain = replace(domain, footage_frames=domain.footage_frames or packed.frames, video_stream=stream)
+    if entry.dataset.name == "synthia" and entry.dataset.camera is None and "camera" in pack.offers:
+        is_recorded = "camera" in pack.recipe or any(x.endswith(CAMERA_FILES) for x in pack.store.read_all("files"))
+        domain = domain if is_recorded else replace(domain, stills=replace(entry.dataset, camera=VIDEO_CAMERA))
+    config = copy(entry.config)
+    config.sources, config.targets = (
+        {name: domain if name == entry.domain else each for name, each in group.items()}
+        for group in (config.sources, config.targets)
+    )
+    return replace(entry, config=config)
 
 
 def _current_pack(entry: DatasetEntry, replace: bool = False) -> PackReader | None:
@@ -36,7 +63,8 @@ def _current_pack(entry: DatasetEntry, replace: bool = False) -> PackReader | No
     if not pack_path(entry).exists():
         return None
     pack = PackReader(pack_path(entry))
-    reason = pack.staleness(_recipe(entry, pack), entry.root, entry.open)
+    packed = _as_packed(entry, pack)
+    reason = pack.staleness(_recipe(packed, pack), entry.root, packed.open)
     if reason and not replace:
         raise InputError(f"{pack.path} is stale: {reason}. Run perception-pack again, with --replace.")
     return None if reason else pack

@@ -1,12 +1,16 @@
 """The streams of a run: for each domain, its stills and its video."""
 
+import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from perception.config.run import Config, Domain
-from perception.data.check import quick_check
-from perception.data.entries import dataset_entries, training_fields
+from perception.data.check import quick_check, shared_streets
+from perception.data.entries import DatasetEntry, dataset_entries, training_fields
 from perception.data.packs import open_entry
-from perception_datasets import Field, Reader
+from perception_datasets import Field, InputError, Reader
+from perception_datasets.io.atomic import DiskFull
+from perception_datasets.storage.cache import trim
 from perception_datasets.storage.frame_store import StoredFrame
 
 
@@ -40,12 +44,30 @@ class Stream:
         return training_fields(self.reader, self.is_source)
 
 
-def open_streams(config: Config) -> list[Stream]:
-    streams = []
-    for entry in dataset_entries(config):
-        if entry.trains:
-            reader = open_entry(entry)
-            quick_check(entry, reader)
-            is_source = entry.domain in config.sources
-            streams.append(Stream(entry.domain, entry.settings, is_source, entry.role == "video", reader))
-    return streams
+def open_streams(config: Config, is_new: bool = True, is_quiet: bool = False) -> list[Stream]:
+    """What needs only listing is opened before what is decoded, and that before what is rendered.
+
+    The faults of each of these rounds are named together. A run that is not new goes on with the worlds that it has.
+    """
+    entries = [entry for entry in dataset_entries(config) if entry.trains]
+    faults, readers = list(shared_streets(config)) if is_new else [], {}
+    for cost in range(3):
+        for entry in (entry for entry in entries if _cost(entry) == cost):
+            try:
+                readers[entry] = open_entry(entry)
+                quick_check(entry, readers[entry])
+            except DiskFull:
+                raise
+            except InputError as error:
+                faults.append(str(error))
+        if faults:
+            raise InputError("\n".join(dict.fromkeys(faults)))
+        warnings = (text for entry in readers if _cost(entry) == cost for text in readers[entry].warnings)
+        for text in () if is_quiet else dict.fromkeys(warnings):
+            print(f"warning: {text}", file=sys.stderr)
+    trim(Path(config.cache_dir), config.cache_gb)
+    return [Stream(x.domain, x.settings, x.domain in config.sources, x.role == "video", readers[x]) for x in entries]
+
+
+def _cost(entry: DatasetEntry) -> int:
+    return 2 if entry.is_rendered else int(entry.dataset.name in ("footage", "photos"))

@@ -1,57 +1,71 @@
 """Looking at a user's footage for what their config leaves open: the size of its frames, and the camera's tilt."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from perception.config.fitting import CustomDomain, Survey, custom_domains
 from perception.config.load import build_config, load_settings
 from perception.config.run import Config
-from perception.config.validation import validated
+from perception.config.shorthand import domain_settings
+from perception.config.validation import Settings, section
 from perception.ranks import Ranks
-from perception_datasets import size_of
-from perception_datasets.custom.clips import Clip, find_clips, find_photos, usual_size
+from perception_datasets import Size
+from perception_datasets.custom.card import Card
+from perception_datasets.custom.clips import find_photos, open_clips, usual_size
 from perception_datasets.custom.labelled import find_pictures
 from perception_datasets.custom.preprocessing import Preprocessor
-from perception_datasets.custom.tilt import CLIPS, measure_tilt
-from perception_datasets.io.atomic import write_atomically
-from perception_datasets.io.files import cache_name, read_json, stamps
-
-FORMAT = 1
-"""Raise this when either is measured differently."""
 
 
 def load_surveyed_config(
-    preset_or_file: str | Path, overrides: Mapping[str, Any] | None = None, ranks: Ranks | None = None
+    preset_or_file: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    ranks: Ranks | None = None,
+    saved: Config | None = None,
+    check: Callable[[Config], object] = lambda _: None,
 ) -> Config:
-    """Any config. The main rank surveys its footage, or finds that in the cache, and tells the others."""
-    settings = load_settings(preset_or_file, overrides)
-    cache_dir = Path(validated(str, settings.get("cache_dir", Config.cache_dir), "cache_dir")).expanduser()
+    """Any config. The main rank surveys its footage, or finds that in the cache, and tells the others.
+
+    A run that is resumed keeps what its `saved` config had derived. `check` sees the config before any decoding.
+    """
+    settings, ranks = load_settings(preset_or_file, overrides), ranks or Ranks()
+    if saved:
+        _keep_derived(settings, saved)
     domains = [domain for domain in custom_domains(settings) if domain.needs_survey]
-    surveys = (ranks or Ranks()).on_main(lambda: {domain.place: survey(domain, cache_dir) for domain in domains})
-    return build_config(settings, surveys, preset_or_file)
+    surveys = ranks.on_main(lambda: {domain.place: Survey(_frame_size(domain)) for domain in domains})
+    draft = build_config(settings, surveys, preset_or_file)
+    ranks.on_main(lambda: check(draft))
+    for domain in (domain for domain in domains if domain.needs_tilt):
+        surveys[domain.place] = ranks.on_main(partial(_with_tilt, domain, surveys[domain.place], Path(draft.cache_dir)))
+    config = build_config(settings, surveys, preset_or_file, teach=True)
+    if saved and config.sources.keys() != saved.sources.keys():  # it began without those worlds
+        return build_config(settings, surveys, preset_or_file)
+    return config
 
 
-def survey(domain: CustomDomain, cache_dir: Path) -> Survey:
+def _keep_derived(settings: Settings, saved: Config) -> None:
+    for place, domain in domain_settings(settings).items():
+        if old := saved.domains.get(place.partition(".")[2]):
+            for key in ("footage_frames", "video_stream"):
+                domain.setdefault(key, getattr(old, key))
+            if domain.get("footage") and old.camera and (camera := section(domain, "camera")):
+                camera.setdefault("tilt", old.camera.tilt)
+
+
+def _frame_size(domain: CustomDomain) -> Size:
     root, masks = Path(str(domain.dataset.root)), Preprocessor(mask=domain.mask).files
     if domain.dataset.name == "photos":
-        return Survey(usual_size(find_photos(root, masks)))
+        return usual_size(find_photos(root, masks))
     if domain.dataset.name == "labelled":
-        return Survey(usual_size(list(find_pictures(root / "images").values())))
-
-    clips = find_clips(root, masks)[:CLIPS]
-    files = [file for clip in clips for file in clip.files] + masks
-    path = cache_dir / f"survey-{cache_name(FORMAT, stamps(files), domain)}.json"
-    if not path.exists():
-        write_atomically(path, json.dumps(_survey_clips(domain, clips)))
-    (width, height), tilt = read_json(path)
-    return Survey((width, height), tilt)
+        return usual_size(list(find_pictures(root / "images").values()))
+    return open_clips(root, masks, domain.selection.stream or 0)[0][0].size
 
 
-def _survey_clips(domain: CustomDomain, clips: list[Clip]) -> Survey:
-    frame_size = size_of(next(clips[0].frames()))
-    if not (domain.camera and domain.needs_tilt):
-        return Survey(frame_size)
-    preprocess = Preprocessor(domain.camera.sized(frame_size), domain.mask)
-    return Survey(frame_size, measure_tilt(clips, preprocess, domain.training_size(frame_size)))
+def _with_tilt(domain: CustomDomain, survey: Survey, cache_dir: Path) -> Survey:
+    assert domain.camera
+    preprocess = Preprocessor(domain.camera.sized(survey.frame_size), domain.mask)
+    size = domain.training_size(survey.frame_size)
+    return survey._replace(
+        tilt=Card(Path(str(domain.dataset.root)), preprocess, size, domain.selection, cache_dir).tilt()
+    )

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from perception.config.run import AGNOSTIC
 from perception.evaluation.depth import MIN_DEPTH, blend_flipped
 from perception.evaluation.evaluate import PredictFrame
 from perception.evaluation.segmentation import LabelProtocol, conversion
@@ -19,7 +18,7 @@ def network_predictions(
     predictor: Predictor,
     chosen: ScoringSet,
     reader: Reader,
-    head: str = AGNOSTIC,
+    head: str | None = None,
     flip: bool = False,
     options: CameraOptions | None = None,
 ) -> PredictFrame:
@@ -29,6 +28,7 @@ def network_predictions(
     """
     options = options or CameraOptions()
     if isinstance(chosen.protocol, LabelProtocol):
+        head = head or predictor.trained_head(chosen.name)
         return _labels(predictor, reader, chosen.size, head, chosen.protocol.classes, options)
     return _depth(predictor, reader, chosen.size, flip, options)
 
@@ -41,13 +41,13 @@ def _camera(reader: Reader, index: int, size: Size, options: CameraOptions) -> C
 def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool, options: CameraOptions) -> PredictFrame:
     if predictor.network.depth is None:
         raise InputError("This run has no depth decoder: it was trained with `model.depth: null`.")
-    if options.fov is None and options.camera is None:
+    if not options.has_focal_length:
         if isinstance(reader, ScoredFolder) and "camera" not in reader.offers:
             raise InputError(f"Metres need a focal length. Put a {CAMERA} beside images/, or give --fov or --camera.")
         reader.require("camera")
 
     def inverse(image: NDArray[np.uint8], camera: Camera, output: Size) -> NDArray:
-        depth = predictor(image, camera, size, output=output).depth
+        depth = predictor(image, camera, size, output=output, mask=False).depth
         assert depth is not None
         return 1 / depth.clip(MIN_DEPTH)  # a fisheye's far rim has none
 
@@ -79,7 +79,7 @@ def _labels(
             camera = _camera(reader, index, size_of(image), options) or nominal
             seen_at = predictor.input_size(size_of(image), camera)
         # Labels need the camera only to be undistorted, and without it no depth is computed.
-        prediction = predictor(image, camera if camera and camera.distorts else None, seen_at, head, output)
+        prediction = predictor(image, camera if camera and camera.distorts else None, seen_at, head, output, mask=False)
         assert prediction.labels is not None
         return table[prediction.labels]
 

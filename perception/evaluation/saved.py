@@ -1,6 +1,7 @@
 """Predictions in files: another program's to be scored, and ours for a test server."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
 
@@ -18,17 +19,36 @@ from perception_datasets import IGNORE, ClassSet, InputError, Reader, Size, resi
 from perception_datasets.camera import size_text
 from perception_datasets.classes import RAW_IDS
 from perception_datasets.io.atomic import atomic_path
-from perception_datasets.io.files import read_ids, reading
+from perception_datasets.io.files import IMAGE_SUFFIXES, read_ids, read_text, reading
 
 
-def saved_predictions(path: Path, chosen: ScoringSet, reader: Reader) -> PredictFrame:
+def saved_predictions(path: Path, chosen: ScoringSet, reader: Reader, frames: Path | None = None) -> PredictFrame:
+    """`frames` lists the maps of an array, if they are not in the reader's order."""
     if isinstance(chosen.protocol, DepthProtocol):
-        return _depth(path, reader, chosen.protocol)
+        return _depth(path, reader, chosen.protocol, _rows(frames, reader) if frames else range(len(reader)))
     return _labels(path / chosen.name if (path / chosen.name).is_dir() else path, reader, chosen.protocol)
 
 
-def _depth(path: Path, reader: Reader, protocol: DepthProtocol) -> PredictFrame:
-    """From an N x H x W array of inverse depth, as Monodepth2 saves, in the order of the reader's frames."""
+def _rows(path: Path, reader: Reader) -> list[int]:
+    """Each frame's line in a list. A line is its path, or ends with its name, as `berlin berlin_000000_000019` does."""
+    lines = [line.strip().replace("\\", "/") for line in read_text(path).splitlines() if line.strip()]
+    by_name = defaultdict(list)
+    for row, line in enumerate(lines):
+        name = PurePath(line).with_suffix("") if line.lower().endswith(IMAGE_SUFFIXES) else PurePath(line)
+        by_name[name.name.split()[-1].removesuffix("_leftImg8bit")].append((row, name))
+    rows = []
+    for key in map(PurePath, reader.keys):
+        alike = by_name[key.name.split()[-1].removesuffix("_leftImg8bit")]
+        if len(found := [row for row, name in alike if len(alike) == 1 or key.match(str(name))]) != 1:
+            raise InputError(f"Expected one line of {path} to name the frame {key}, but {len(found)} do.")
+        rows += found
+    if sorted(rows) != list(range(len(lines))):
+        raise InputError(f"The {len(lines)} lines of {path} are not the {len(reader)} frames of the split.")
+    return rows
+
+
+def _depth(path: Path, reader: Reader, protocol: DepthProtocol, order: Sequence[int]) -> PredictFrame:
+    """From an N x H x W array of inverse depth, as Monodepth2 saves. `order` gives each frame's map."""
     with reading(path):
         maps = np.lib.format.open_memmap(path, "r")
     if maps.ndim != 3 or len(maps) != len(reader) or not maps.size or maps.dtype.kind != "f":
@@ -38,9 +58,9 @@ def _depth(path: Path, reader: Reader, protocol: DepthProtocol) -> PredictFrame:
         )
 
     def predict(index: int, output: Size) -> NDArray:
-        values = np.array(maps[index], np.float32)
+        values = np.array(maps[order[index]], np.float32)
         if not (np.isfinite(values) & (values >= 0)).all():
-            raise InputError(f"Map {index} of {path}, for {reader.keys[index]}, is negative or not finite.")
+            raise InputError(f"Map {order[index]} of {path}, for {reader.keys[index]}, is negative or not finite.")
         width, height = output
         rows = round(height * protocol.saved_rows)
         # Maps may be stretched, but not so far that they are more likely transposed, or uncropped.

@@ -12,6 +12,7 @@ from perception_datasets import Camera, InputError, Size, size_text
 from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.camera.exif import NoFocalLength, exif_camera
 from perception_datasets.camera.model import mount_faults
+from perception_datasets.camera.spec import horizontal_fov
 from perception_datasets.io.photos import open_photo
 
 Source = Literal["fov", "camera", "exif", "run"]
@@ -31,16 +32,22 @@ class CameraOptions:
     camera: Camera | Path | None = None
     mount_height: float | None = None
     tilt: float | None = None
+    diagonal_fov: float | None = None
 
     def __post_init__(self) -> None:
-        if self.fov is not None and self.camera is not None:
-            raise InputError("Give either fov or camera, not both.")
-        if self.fov is not None:
-            Camera.from_fov(self.fov, (1, 1))  # an impossible one is refused now, not once for each image
+        given = [name for name in ("fov", "diagonal_fov", "camera") if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise InputError(f"Give either {given[0]} or {given[1]}, not both.")
+        if given and self.camera is None:
+            self.given((1, 1))  # an impossible angle is refused now, not once for each image
         faults = mount_faults(self.mount_height, self.tilt)
         faults += mount_faults(self.calibration.mount_height, self.calibration.tilt) if self.calibration else []
         if faults:
             raise InputError(f"Impossible camera: {'; '.join(faults)}.")
+
+    @property
+    def has_focal_length(self) -> bool:
+        return (self.fov, self.diagonal_fov, self.camera) != (None, None, None)
 
     @cached_property
     def calibration(self) -> Camera | None:
@@ -56,9 +63,17 @@ class CameraOptions:
         """For an image of `size`, from `fov` or `camera`. Only a pinhole `Camera` may be stretched to another shape."""
         if self.fov is not None:
             return Camera.from_fov(self.fov, size)
+        if self.diagonal_fov is not None:
+            return Camera.from_fov(horizontal_fov(self.diagonal_fov, size), size)
         if isinstance(self.camera, Camera) and not self.camera.distorts:
             return self.camera.resized(size)
         return self.calibration and self.calibration.at_resolution(size)
+
+    def turned(self, first: Size, size: Size) -> "CameraOptions":
+        """For a frame of a video that began at the size `first`. Its longer side spans the angle that it did there."""
+        if self.camera is not None or size == first or not (camera := self.given(first)):
+            return self
+        return replace(self, fov=Camera.from_focal(camera.fx * max(size) / max(first), size).fov, diagonal_fov=None)
 
     def mounted(self, camera: Camera) -> Camera:
         return replace(camera, **self.mount)  # type: ignore[arg-type]
@@ -82,7 +97,7 @@ class FoundCamera(NamedTuple):
 def find_camera(options: CameraOptions, size: Size, photo: Path | Image.Image | None, config: Config) -> FoundCamera:
     """For an upright image of `size`: the camera that is given, or else its `photo`'s EXIF's, or else the run's own."""
     if camera := options.given(size):
-        return FoundCamera(options.mounted(camera), "camera" if options.fov is None else "fov")
+        return FoundCamera(options.mounted(camera), "fov" if options.camera is None else "camera")
     try:
         return FoundCamera(options.mounted(_photo_camera(photo, size)), "exif")
     except NoFocalLength as reason:

@@ -1,47 +1,125 @@
-"""The folder that predictions go to. It tells their files from the user's, which it never replaces."""
+"""The folder that predictions go to. It never replaces a file of the user's, nor mixes those of two inputs."""
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from perception_datasets import InputError
-from perception_datasets.io.atomic import atomic_path
-from perception_datasets.io.ledger import Ledgers
+from perception_datasets.io.atomic import atomic_path, writing
+from perception_datasets.io.identity import digest
+from perception_datasets.io.ledger import LEDGER, Ledgers, Origin, Record
+
+ENDINGS = {
+    "depth": "_depth.npy",
+    "kitti": "_depth.png",
+    "labels": "_labels.png",
+    "confidence": "_confidence.npy",
+    "overlay": "_overlay.jpg",
+    "heatmap": "_heatmap.jpg",
+    "ply": "_cloud.ply",
+    "maps": "_maps.h5",
+}
+"""By kind, how the names of a photo's files end."""
+VIDEO_ENDINGS = {"overlay": "_overlay.mp4", "heatmap": "_heatmap.mp4", "maps": ENDINGS["maps"]}
+"""Of the kinds that are one file for a whole video. The others are files for each frame, in a folder."""
+FRAMES = "_predictions"
+"""Ends the name of that folder."""
+CLASSES = "classes.json"
 
 
 class Destination:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """A `stem` is a path below the folder, with which the names of one input's files begin."""
+
+    def __init__(self, folder: Path, replace: bool = False) -> None:
+        self.folder, self.replace = folder, replace
         self.inputs: set[Path] = set()
         self.ledgers = Ledgers()
         self.removed = 0
+        self._written: Counter[Origin] = Counter()
 
     def protect(self, inputs: Sequence[Path]) -> None:
         self.inputs.update(Path(os.path.realpath(path)) for path in inputs)
 
+    def check(self, stem: str, origin: Origin, endings: Collection[str]) -> None:
+        """That the input `origin` may write its files of these `endings`."""
+        for ending in endings:
+            self._check_replaceable(self.folder / f"{stem}{ending}")
+        if not self.replace and (path := next(self._of_others(stem, origin), None)):
+            other = self.ledgers.records(path)[-1].origin.path or "an unknown input"
+            other = "an earlier file of this name" if other == origin.path else other
+            raise InputError(
+                f"{path} is the prediction for {other}, so it is kept. Choose another --out, or --replace."
+            )
+
+    def begin(self, stem: str, origin: Origin) -> None:
+        self._written.pop(origin, None)
+        for path in list(self._of_others(stem, origin)):
+            with writing(path):
+                path.unlink()
+
+    def finish(self, stem: str, origin: Origin) -> None:
+        """Notes how many files the input has, under a name that no file of ours has."""
+        if count := self._written.pop(origin, 0):
+            with writing(self.folder / stem):
+                self.ledgers.record(self.folder / f"{stem}_finished", Record(str(count), origin))
+
+    def is_finished(self, stem: str, origin: Origin) -> bool:
+        """Whether an earlier call wrote all that this one would, and that is still there."""
+        counts = [int(x.digest) for x in self.ledgers.records(self.folder / f"{stem}_finished") if x.origin == origin]
+        return bool(counts) and counts[-1] == sum(self.ledgers.origin(path) == origin for path in self.files(stem))
+
+    def files(self, stem: str) -> list[Path]:
+        """Those that exist, whoever wrote them."""
+        paths = [self.folder / f"{stem}{ending}" for ending in sorted({*ENDINGS.values(), *VIDEO_ENDINGS.values()})]
+        return [path for path in (*paths, *(self.folder / f"{stem}{FRAMES}").glob("[!.]*")) if path.is_file()]
+
+    def write_classes(self, table: bytes, stems: Collection[str]) -> None:
+        """One table explains every label in the folder, so it changes only if all of them are written anew."""
+        path = self.folder / CLASSES
+        if self.ledgers.is_prediction(path) and path.read_bytes() != table:
+            own = {file for stem in stems for file in self.files(stem)}
+            folders = [x.parent for x in self.folder.rglob(LEDGER)]
+            recorded = (folder / name for folder in folders for name in self.ledgers.entries(folder))
+            if other := next((x for x in recorded if x.name != CLASSES and x.is_file() and x not in own), None):
+                raise InputError(f"{other} was predicted in other classes, which {path} lists. Choose another --out.")
+            for file in own:
+                if file.name.endswith((ENDINGS["labels"], ENDINGS["ply"], ENDINGS["maps"])):
+                    self.remove(file)
+        self.write(CLASSES, table, Origin())
+
     @contextmanager
-    def writing(self, name: str) -> Iterator[BinaryIO]:
+    def writing(self, name: str, origin: Origin) -> Iterator[Path]:
         """A temporary file that then takes the place of `name`, so that a file is whole or absent."""
         path = self.folder / name
         with atomic_path(path, sync=False) as partial:  # waiting for the disk would slow every frame
-            if os.path.lexists(path) and not self._is_ours(path):
-                raise InputError(f"{path} is an input or no earlier prediction, so it is kept. Choose another --out.")
-            with partial.open("xb") as file:
-                yield file
-            self.ledgers.record(path, partial)
+            self._check_replaceable(path)
+            yield partial
+            self.ledgers.record(path, Record(digest(partial), origin))
+        self._written[origin] += 1
 
-    def remove(self, name: str) -> None:
+    def write(self, name: str, content: bytes, origin: Origin) -> None:
+        with self.writing(name, origin) as partial:
+            partial.write_bytes(content)
+
+    def remove(self, path: Path) -> None:
         """If it is an earlier prediction."""
-        path = self.folder / name
         if path.is_file() and self._is_ours(path):
-            try:
+            with writing(path):
                 path.unlink()
-            except OSError as error:
-                raise InputError(f"Cannot remove the earlier prediction {path}: {error.strerror}.") from None
             self.removed += 1
+
+    def _of_others(self, stem: str, origin: Origin) -> Iterator[Path]:
+        for path in self.files(stem):
+            is_doubtful = any(x.origin.fingerprint != origin.fingerprint for x in self.ledgers.records(path))
+            found = self.ledgers.origin(path) if is_doubtful else None
+            if found and found.fingerprint != origin.fingerprint and path.resolve() not in self.inputs:
+                yield path
+
+    def _check_replaceable(self, path: Path) -> None:
+        if os.path.lexists(path) and not self._is_ours(path):
+            raise InputError(f"{path} is an input or no earlier prediction, so it is kept. Choose another --out.")
 
     def _is_ours(self, path: Path) -> bool:
         return path.resolve() not in self.inputs and self.ledgers.is_prediction(path)

@@ -115,7 +115,7 @@ def _differences(
     if camera.mount_height is not None:
         feed |= dict(zip(MOUNT, camera.mount()[:, None], strict=True))
     found = {entry.name: x[0] for entry, x in zip(session.get_outputs(), session.run(None, feed), strict=True)}
-    expected, gaps = predictor(image, camera, camera.size, head), {}
+    expected, gaps = predictor(image, camera, camera.size, head, mask=False), {}
     if expected.confidence is not None:
         logits = predictor.maps(image, None, camera.size, head)["logits"]
         chances = resize(logits, image.shape[:2])[0].softmax(0).numpy()

@@ -17,10 +17,11 @@ from torch import Tensor
 from perception import runs
 from perception.config.class_file import load_classes
 from perception.config.input_size import input_size
-from perception.config.run import AGNOSTIC, MIN_SIDE, Config
+from perception.config.run import AGNOSTIC, MAX_PIXELS, MIN_SIDE, Config
 from perception.geometry.warping import resize
 from perception.inference.cameras import CameraOptions, FoundCamera, Source, find_camera
 from perception.inference.distortion import Maps, through_lens
+from perception.inference.masks import masking_target, stored_masks, visible_pixels
 from perception.inference.regrouping import class_groups
 from perception.models.network import Network
 from perception.models.weights import load_network
@@ -43,7 +44,7 @@ UNUSED_MOUNT = "This run's network does not take the camera's height or tilt, so
 class Prediction:
     """Maps of the image's own size, (H, W). Those that the network has no decoder for are None.
 
-    The far rim of a fisheye, which no pinhole view reaches, has label 255, confidence 0 and depth 0.
+    Masked pixels, and the rim of a fisheye that no pinhole view reaches, have label 255, confidence 0 and depth 0.
     """
 
     labels: NDArray[np.uint8] | None
@@ -57,6 +58,14 @@ class Prediction:
     """Where that came from: the argument `fov` or `camera`, the photo's `exif`, or the `run`."""
     relative_depth: NDArray[np.float32] | None = None
     """In place of `depth` when no focal length is found: depth over its median, which is only good for pictures."""
+    input_size: Size = (0, 0)
+    """At which the network saw the image."""
+
+    def hide(self, hidden: NDArray[np.bool_]) -> None:
+        """Blanks the maps where `hidden`, of any size, is true."""
+        for values in (self.labels, self.confidence, self.depth, self.relative_depth):
+            if values is not None:
+                values[resize_map(hidden, size_of(values))] = IGNORE if values is self.labels else 0
 
 
 class Predictor:
@@ -67,6 +76,8 @@ class Predictor:
         self.step = step
         self.classes = class_set(config.classes)
         self.precision = default_precision(device)
+        self.masks: dict[str, str] = {}
+        """As `stored_masks` gives them."""
 
     @classmethod
     def load(
@@ -83,8 +94,9 @@ class Predictor:
         `classes` is a built-in set's name, or a YAML file of classes that cover built-in ones.
         """
         run, wanted = runs.find_run(run), None if classes is None else load_classes(classes)
-        network, step = load_network(run, file, encoder)
-        predictor = cls(network, runs.run_config(run), device, step)
+        network, notes = load_network(run, file, encoder)
+        predictor = cls(network, runs.run_config(run), device, notes.get("step", 0))
+        predictor.masks = notes["masks"] if "masks" in notes else stored_masks(predictor.config)
         if wanted:
             predictor.use_classes(wanted)
         return predictor
@@ -96,6 +108,14 @@ class Predictor:
         self.network.groups = class_groups(self.config, classes)
         self.classes = classes
 
+    def trained_head(self, target: str | None = None) -> str:
+        """The agnostic head; or `target`'s, or the first, if only those have trained, as in CoaST's warm-up."""
+        begun = [self.config.stages[name] for name, steps in self.config.stage_steps.items() if steps.start < self.step]
+        others = self.network.head_names[1:]
+        if self.config.init_from or not (begun and others) or any(stage.trains_agnostic_head for stage in begun):
+            return AGNOSTIC
+        return target if target in others else others[0]
+
     def input_size(self, size: Size, camera: Camera | None = None) -> Size:
         """At which the network sees an image of `size`."""
         return input_size(self.config, size, camera)
@@ -105,44 +125,63 @@ class Predictor:
         image: AnyImage,
         camera: AnyCamera = Unknown.CAMERA,
         size: Size | None = None,
-        head: str = AGNOSTIC,
+        head: str | None = None,
         output: Size | None = None,
         *,
         fov: float | None = None,
         mount_height: float | None = None,
         tilt: float | None = None,
+        diagonal_fov: float | None = None,
+        mask: str | bool = True,
     ) -> Prediction:
         """`image` is a file, a PIL image or RGB (H, W, 3). The network sees it at `size`; by default `input_size`.
 
-        Metres need `fov`, horizontal and in degrees; or `camera`, which may be a calibration file; or else the
-        photo's EXIF or the run's own camera. `camera=None` skips depth. `mount_height` is in metres above the road,
-        and `tilt` in degrees downwards. The maps come at the size `output`.
+        Metres need `fov`, horizontal and in degrees; or `diagonal_fov`; or `camera`, which may be a calibration
+        file; or else the photo's EXIF or the run's own camera. `camera=None` skips depth. `mount_height` is in metres
+        above the road, and `tilt` in degrees downwards. The maps come at the size `output`. `mask` is a target's
+        name, or whether to apply the mask of the target whose camera took the image.
         """
         given = Path(camera).expanduser() if isinstance(camera, str | os.PathLike) else camera
-        options = CameraOptions(fov, None if given is Unknown.CAMERA else given, mount_height, tilt)
+        options = CameraOptions(fov, None if given is Unknown.CAMERA else given, mount_height, tilt, diagonal_fov)
         source = Path(image).expanduser() if isinstance(image, str | os.PathLike) else image
-        pixels = _rgb(source)
-        if camera is None and fov is None:
-            return self._predict(pixels, None, size, head, output)
+        pixels, head = _rgb(source), head or self.trained_head()
+        if camera is None and not options.has_focal_length:
+            found = FoundCamera(None, None)
+            return self._masked(self._predict(pixels, None, size, head, output), size_of(pixels), found, head, mask)
         if options.mount and not self.network.takes_mount:
             warnings.warn(UNUSED_MOUNT, stacklevel=2)
         photo = source if isinstance(source, Path | Image.Image) else None
         found = find_camera(options, size_of(pixels), photo, self.config)
         if found.camera is None and self.network.depth is not None:
             warnings.warn(f"{found.describe(size_of(pixels))} For `depth`, give fov= or camera=.", stacklevel=2)
-        return self.predict(pixels, found, size, head, output)
+        return self.predict(pixels, found, size, head, output, mask)
 
     def predict(
-        self, pixels: NDArray[np.uint8], found: FoundCamera, size: Size | None, head: str, output: Size | None = None
+        self,
+        pixels: NDArray[np.uint8],
+        found: FoundCamera,
+        size: Size | None,
+        head: str,
+        output: Size | None = None,
+        mask: str | bool = True,
     ) -> Prediction:
         """What a call does once it has looked for the camera."""
         if found.camera or self.config.model.depth is None:
-            return replace(self._predict(pixels, found.camera, size, head, output), camera_source=found.source)
-        # The decoder needs some camera to show the scene's shape. Dividing by the median takes its scale out again.
-        size = size or self.input_size(size_of(pixels))
-        shaped = self._predict(pixels, Camera.from_focal(self.config.model.depth.focal, size), size, head, output)
-        assert shaped.depth is not None
-        return Prediction(shaped.labels, shaped.confidence, None, relative_depth=shaped.depth / np.median(shaped.depth))
+            prediction = replace(self._predict(pixels, found.camera, size, head, output), camera_source=found.source)
+        else:  # The decoder needs some camera to show the scene's shape. The median then takes its scale out again.
+            size = size or self.input_size(size_of(pixels))
+            shaped = self._predict(pixels, Camera.from_focal(self.config.model.depth.focal, size), size, head, output)
+            assert shaped.depth is not None
+            prediction = replace(shaped, depth=None, lens=None, relative_depth=shaped.depth / np.median(shaped.depth))
+        return self._masked(prediction, size_of(pixels), found, head, mask)
+
+    def _masked(
+        self, prediction: Prediction, size: Size, found: FoundCamera, head: str, mask: str | bool
+    ) -> Prediction:
+        target = masking_target(self.config, size, found.camera, head) if mask is True else mask
+        if target:
+            prediction.hide(~visible_pixels(self.config, self.masks, target, size))
+        return prediction
 
     def _predict(
         self, pixels: NDArray[np.uint8], camera: Camera | None, size: Size | None, head: str, output: Size | None
@@ -164,16 +203,16 @@ class Predictor:
             labels[labels == len(self.classes)] = IGNORE  # what no class covers
         if "depth" in maps:  # inverse depth is what is linear across a plane
             depth = resize(1 / maps["depth"], output[::-1])[0, 0].reciprocal().cpu().numpy()
+        prediction = Prediction(labels, confidence, depth, camera and camera.resized(output), input_size=size)
         if seen is not None:
-            unseen = ~resize_map(seen, output)
-            for values, blank in ((labels, IGNORE), (confidence, 0), (depth, 0)):
-                if values is not None:
-                    values[unseen] = blank
-        return Prediction(labels, confidence, depth, camera and camera.resized(output))
+            prediction.hide(~seen)
+        return prediction
 
     def check(self, size: Size | None, head: str) -> None:
         if self.network.head_names and head not in self.network.head_names:
             raise InputError(f"This run has no head {head!r}; it has {', '.join(self.network.head_names)}.")
+        if size and size[0] * size[1] > MAX_PIXELS:
+            raise InputError(f"The network takes at most {MAX_PIXELS // 10**6} megapixels, not {size_text(size)}.")
         if size and min(size) < MIN_SIDE:
             raise InputError(f"The network needs at least {MIN_SIDE} pixels a side, not {size_text(size)}.")
 

@@ -11,7 +11,8 @@ from perception_datasets import IGNORE
 
 def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor | None = None) -> Tensor:
     """0 where the label is ignored."""
-    return F.cross_entropy(logits, labels, class_weights, ignore_index=IGNORE, reduction="none")
+    rows = logits.movedim(1, -1).flatten(0, -2)  # as the maps lie in memory
+    return F.cross_entropy(rows, labels.flatten(), class_weights, ignore_index=IGNORE, reduction="none").view_as(labels)
 
 
 def disagreement(reference: Tensor, other: Tensor) -> Tensor:

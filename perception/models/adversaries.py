@@ -1,5 +1,7 @@
 """Networks that tell source from target. They serve training only."""
 
+import math
+
 from torch import Tensor, nn
 
 
@@ -21,6 +23,22 @@ class DomainClassifier(nn.Module):
 
     def forward(self, bottleneck: Tensor) -> Tensor:
         return self.decide(self.local(bottleneck).mean((2, 3)))[:, 0].float()
+
+
+class MonoDevsClassifier(nn.Sequential):
+    """The paper's, for bottlenecks of one size, `cells` (h, w). Its two outputs are given as their difference."""
+
+    def __init__(self, channels: int, cells: tuple[int, ...]) -> None:
+        inputs = 128 * math.prod(math.ceil(side / 2) for side in cells)
+        super().__init__(
+            *(nn.Conv2d(channels, 128, 5, 2, 2, bias=False), nn.ReLU(), nn.Flatten()),
+            *(nn.Linear(inputs, 100), nn.BatchNorm1d(100), nn.ReLU(), nn.Linear(100, 2)),
+        )
+
+    def forward(self, bottleneck: Tensor) -> Tensor:
+        if len(bottleneck) == 1:  # BatchNorm needs two images, and of one it can only give its bias
+            return self.forward(bottleneck.expand(2, -1, -1, -1))[:1]
+        return super().forward(bottleneck).float().diff()[:, 0]
 
 
 class Discriminator(nn.Sequential):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from perception.config.model import EncoderConfig
 from perception.geometry.warping import resize
 from perception.models.backbone import build_backbone, default_style_sites, is_plain_transformer
+from perception.models.layers import fuse_attention
 from perception.models.style import Style, moments, restyle
 from perception_datasets import InputError
 
@@ -88,6 +89,10 @@ class Encoder(nn.Module):
     def _maps(self, image: Tensor) -> list[Tensor]:
         # Stretch to whole cells. Padding would make the grid overhang the image, and shift every output.
         strides = self.backbone.feature_info.reduction()
+        if self.plain:
+            fuse_attention(
+                self.backbone.model.blocks, image.shape[2] * image.shape[3] // strides[-1] ** 2, image.device
+            )
         maps = self.backbone(resize(image, tuple(round(side / strides[-1]) * strides[-1] for side in image.shape[-2:])))
         if self.plain:  # a residual stream is not normalised, and grows with depth
             maps = [F.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1) for x in maps]

@@ -8,13 +8,15 @@ import torch.nn.functional as F
 from timm.layers import SEModule
 from torch import Tensor, nn
 
+from perception.models.layers import GroupNorm
+
 
 class LightHead(nn.Sequential):
     """Per pixel only: the pyramid holds the context, so that a head for each target costs little."""
 
     def __init__(self, channels: int, classes: int) -> None:
         width = min(channels, 256)
-        hidden = nn.Conv2d(channels, width, 1, bias=False), nn.GroupNorm(math.gcd(width, 8), width), nn.ReLU()
+        hidden = nn.Conv2d(channels, width, 1, bias=False), GroupNorm(math.gcd(width, 8), width), nn.ReLU()
         super().__init__(*hidden, nn.Conv2d(width, classes, 1))
 
 

@@ -1,7 +1,9 @@
 """Small blocks that the pyramids and the depth decoders share."""
 
 import math
+from collections.abc import Iterable
 from itertools import product
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,15 +11,28 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 
+class GroupNorm(nn.GroupNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cpu and x.dtype == torch.bfloat16 and x.requires_grad:  # channels-last, its backward is far slower
+            return super().forward(x.contiguous()).contiguous(memory_format=torch.channels_last)
+        return super().forward(x)
+
+
 def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     """GroupNorm, so that a batch of 1 trains and no statistics are shared between domains."""
     conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-    return nn.Sequential(conv, nn.GroupNorm(math.gcd(outputs, 8), outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(conv, GroupNorm(math.gcd(outputs, 8), outputs), nn.ReLU(inplace=True))
 
 
 def unfolding(inputs: int, outputs: int) -> nn.Sequential:
     """Each cell becomes 2 x 2 cells, by a linear map of its own for each, so it can say what lies where inside it."""
     return nn.Sequential(nn.Conv2d(inputs, 4 * outputs, 1), nn.PixelShuffle(2))
+
+
+def fuse_attention(blocks: Iterable[Any], tokens: int, device: torch.device) -> None:
+    """Choose how timm's `blocks` attend. For a few tokens in bfloat16, a CPU's fused kernel is the slower."""
+    for block in blocks:
+        block.attn.fused_attn = not (device.type == "cpu" and torch.is_autocast_enabled("cpu") and tokens <= 1200)
 
 
 class TokenMixer(nn.Module):
@@ -31,6 +46,7 @@ class TokenMixer(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
+        fuse_attention(self.blocks, x.shape[2] * x.shape[3], x.device)
         tokens = (x + self.neighbours(x)).flatten(2).mT
         return self.norm(self.blocks(tokens)).mT.unflatten(2, x.shape[-2:])
 

@@ -14,11 +14,12 @@ from perception.models.network import Network
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
 
+Notes = dict[str, Any]
 _BACKBONE = "encoder.backbone."
 
 
-def load_network(run: Path, file: str = runs.MODEL, encoder: Path | str | None = None) -> tuple[Network, int]:
-    """A run's network, and the step at which it was saved. `encoder` holds the base's, in place of the hub."""
+def load_network(run: Path, file: str = runs.MODEL, encoder: Path | str | None = None) -> tuple[Network, Notes]:
+    """A run's network, and the notes that it was saved with. `encoder` holds the base's, in place of the hub."""
     config = runs.run_config(run)
     tensors, notes = runs.load_tensors(run / file)
     lacks_encoder = "encoder" in notes
@@ -39,10 +40,10 @@ def load_network(run: Path, file: str = runs.MODEL, encoder: Path | str | None =
     if lacks_encoder:
         tensors = with_own_encoder(tensors, notes, network)
     runs.load_into(network, tensors, run / file)
-    return network, notes.get("step", 0)
+    return network, notes
 
 
-def with_own_encoder(tensors: dict[str, Tensor], notes: dict[str, Any], network: Network) -> dict[str, Tensor]:
+def with_own_encoder(tensors: dict[str, Tensor], notes: Notes, network: Network) -> dict[str, Tensor]:
     """The base's `tensors`, completed by the encoder of `network`, which must be the one that they were trained on."""
     name, fingerprint = notes["encoder"]
     found = network.encoder.fingerprint()
@@ -53,14 +54,14 @@ def with_own_encoder(tensors: dict[str, Tensor], notes: dict[str, Any], network:
 
 def save_base(run: Path, folder: Path) -> None:
     """Write a finished run on a frozen encoder as a base: its own weights in float16, and no path of this machine."""
-    config, (network, step) = runs.run_config(run), load_network(run)
-    if not network.encoder.is_frozen or step < config.steps:
+    config, (network, notes) = runs.run_config(run), load_network(run)
+    if not network.encoder.is_frozen or notes["step"] < config.steps:
         raise InputError(f"{run} is unfinished or has trained its encoder, so it cannot be a base.")
     own = {key: value for key, value in network.state_dict().items() if not key.startswith("encoder.")}
     tensors = {"encoder.mean": network.encoder.mean, "encoder.std": network.encoder.std}
     tensors |= {key: value.half() for key, value in own.items()}
     encoder = config.model.encoder.name, network.encoder.fingerprint()
-    runs.save_tensors(folder / runs.MODEL, tensors, step=step, encoder=encoder)
+    runs.save_tensors(folder / runs.MODEL, tensors, step=config.steps, encoder=encoder)
     config.model.encoder.weights = "hub"
     config = replace(config, data_root=None, cache_dir=Config.cache_dir, threads=None)
     write_atomically(folder / runs.CONFIG, to_yaml(config))

@@ -7,7 +7,7 @@ sources:
     <<: &wide {size: [1024, 512], crop: [512, 512], scale: [1.0, 1.4], batch: 8}
     jitter: 0.3
   vkitti:
-    stills: {name: vkitti2}
+    stills: {name: vkitti2, split: train_disjoint} # without its copies of the drives on which depth is scored
     size: [1024, 320]
     crop: [640, 320]
     scale: [1.0, 1.15]

@@ -26,6 +26,7 @@ source_depth:
   class_weights: {car: 1, truck: 1}
   other_weight: 0.5
 sfm: {pose_encoder: resnet18.tv_in1k, pose_shrink: 1, align: false}
+confusion: {classifier: monodevs, ramp: null}
 
 stages:
   train:

@@ -11,6 +11,7 @@ import numpy as np
 
 from perception.config.run import Config
 from perception.report.probe import Probe
+from perception.report.scores import ScoredSets
 from perception.runs.metrics import Curve, Log
 from perception_datasets import class_set
 
@@ -36,7 +37,7 @@ class Signal:
         return [reading for reading in self.readings if reading.good is not None and not reading.good]
 
 
-def signals(config: Config, log: Log, probes: Sequence[Probe], compare: bool) -> list[Signal]:
+def signals(config: Config, log: Log, probes: Sequence[Probe], scores: ScoredSets, compare: bool) -> list[Signal]:
     """Those that the run has. `compare` says that there is a trained network from before adaptation."""
     names = class_set(config.classes).names
     # Video alone teaches no metres, and a lone target has no other style to be rectified by.
@@ -44,6 +45,7 @@ def signals(config: Config, log: Log, probes: Sequence[Probe], compare: bool) ->
     trust = log.get("rectification", {}) if len(config.targets) > 1 else {}
     every = [
         _confidence(probes, compare),
+        _found(probes, scores, names),
         *([_agreement(probes), _survival(probes, names), _scale(probes)] if compare else []),
         _trend("Photometric loss", log.get("loss_sfm", {}), lambda first, last: last <= 1.1 * first, "{:.3f}"),
         _trend("Metres per frame", speeds, _is_steady_speed, "{:.2f} m"),
@@ -70,6 +72,19 @@ def _confidence(probes: Sequence[Probe], compare: bool) -> Signal:
     return Signal("Confidence", readings)
 
 
+def _found(probes: Sequence[Probe], scores: ScoredSets, names: Sequence[str]) -> Signal:
+    readings = []
+    for each in scores.labels:
+        missed = [name for name, iou in each.scores["after"].iou.items() if iou is not None and not iou >= 1]
+        text = f"IoU under 1: {', '.join(missed)}" if missed else "every class has an IoU of 1 or more"
+        readings.append(Reading(each.chosen.name, text, not missed))
+    for probe in probes:
+        shares = probe.shares(len(names)).get("after", ())
+        if absent := [name for name, share in zip(names, shares, strict=False) if share < 1e-5]:
+            readings.append(Reading(probe.stream, f"never predicted: {', '.join(absent)}", None))
+    return Signal("Classes that are found", readings)
+
+
 def _agreement(probes: Sequence[Probe]) -> Signal:
     same = {probe.stream: float((old == new).mean()) for probe, old, new in _pairs(probes, "labels")}
     readings = [Reading(stream, f"{share:.1%}", share >= 0.8) for stream, share in same.items()]
@@ -81,7 +96,7 @@ def _survival(probes: Sequence[Probe], names: Sequence[str]) -> Signal:
     for probe in probes:
         if shares := probe.shares(len(names)):
             dying = _dying(dict(zip(names, zip(shares["before"], shares["after"], strict=True), strict=True)))
-            readings.append(Reading(probe.stream, dying or "no class is dying", not dying))
+            readings.append(Reading(probe.stream, dying or "no share has collapsed", not dying))
     return Signal("Classes, before and after", readings)
 
 
@@ -109,7 +124,7 @@ def _pseudo_labels(log: Log, names: Sequence[str]) -> Signal:
     for stream, curve in curves.items():
         _, top = curve.ends()
         dying = _dying({name: log[f"pseudo_share_{name}"][stream].ends() for name in names})
-        text = f"largest {top:.0%}; {dying or 'no class is dying'}"
+        text = f"largest {top:.0%}; {dying or 'no share has collapsed'}"
         readings.append(Reading(stream, text, _judged(curve, top <= 0.8 and not dying)))
     return Signal("Pseudo-labels", readings, curves)
 

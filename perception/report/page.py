@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from perception import runs
 from perception.data.entries import dataset_entries
+from perception.data.seen import load_seen
 from perception.inference.predictor import Predictor
 from perception.pictures.colours import DEPTH_RANGE, colour_depth
 from perception.report.drawing import TEMPLATES, Chart, Charts, gallery
@@ -40,7 +41,7 @@ def write_report(
     networks = _networks(run, device)
     steps = {when: network.step for when, network in networks.items()}
     log = read_log(run, steps["after"])
-    scores = score_run(config, networks, seconds)
+    scores = score_run(config, load_seen(run, config), networks, seconds)
     probes, unseen = [], []
     for entry in dataset_entries(config):
         if entry.trains and entry.domain in config.targets:
@@ -71,7 +72,7 @@ def write_report(
         frames=FRAMES,
         colours=colours,
         depth_scale=dict(zip(metres.tolist(), map(_css, colour_depth(metres)), strict=True)),
-        signals=signals(config, log, probes, compare="before" in steps and not untrained),
+        signals=signals(config, log, probes, scores, compare="before" in steps and not untrained),
         explanations=yaml.safe_load((TEMPLATES / "signals.yaml").read_bytes()),
         curves=_curves(log, draw, colours),
         draw=draw,

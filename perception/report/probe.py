@@ -55,6 +55,10 @@ def probe(entry: DatasetEntry, networks: Networks) -> Probe:
     for index in evenly_spaced(len(reader), FRAMES):
         sample = reader.sample(index, reader.offers & {"camera", "visible"}, size)
         visible = np.ones(size[::-1], bool) if sample.visible is None else sample.visible
-        predictions = {when: network(sample.image, sample.camera, size=size) for when, network in networks.items()}
+        predictions = {
+            when: network(sample.image, sample.camera, size, network.trained_head(entry.domain), mask=False)
+            for when, network in networks.items()
+        }
         frames.append(Frame(reader.keys[index], sample.image, visible, predictions))
-    return Probe(f"{entry.domain}.video" if entry.role == "video" else entry.domain, frames, reader.notes)
+    notes = [*reader.notes, *reader.warnings]
+    return Probe(f"{entry.domain}.video" if entry.role == "video" else entry.domain, frames, notes)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from perception.config.run import Config
+from perception.data.seen import Seen
 from perception.evaluation.evaluate import evaluate
+from perception.evaluation.overlap import Overlap, find_overlap
 from perception.evaluation.predictions import network_predictions
 from perception.evaluation.segmentation import label_protocol
 from perception.evaluation.sets import ScoringSet, label_sets, own_depth_sets
@@ -28,6 +30,7 @@ class ScoredSet:
     total: int
     scores: dict[str, Any]
     """By network, its `LabelScores` or `DepthScores`."""
+    overlap: Overlap
 
 
 @dataclass
@@ -37,7 +40,7 @@ class ScoredSets:
     failures: list[str] = field(default_factory=list)
 
 
-def score_run(config: Config, networks: Networks, seconds: float) -> ScoredSets:
+def score_run(config: Config, seen: Seen, networks: Networks, seconds: float) -> ScoredSets:
     """Spends about `seconds` at most on each set."""
     scored = ScoredSets()
     names = [name for name, domain in config.domains.items() if domain.val_labels]
@@ -45,18 +48,19 @@ def score_run(config: Config, networks: Networks, seconds: float) -> ScoredSets:
     for chosen in labels + own_depth_sets(config):
         results, subject = (scored.labels, "labels of {} are") if chosen in labels else (scored.depth, "depth of {} is")
         try:
-            results.append(_score(chosen, chosen.open(config), networks, seconds))
+            reader = chosen.open(config)
+            results.append(_score(chosen, reader, find_overlap(chosen, reader, config, seen), networks, seconds))
         except InputError as error:
             scored.failures.append(f"The {subject.format(chosen.name)} not scored. {error}")
     return scored
 
 
-def _score(chosen: ScoringSet, reader: Reader, networks: Networks, seconds: float) -> ScoredSet:
+def _score(chosen: ScoringSet, reader: Reader, overlap: Overlap, networks: Networks, seconds: float) -> ScoredSet:
     # Shuffled, so that the frames for which there is time stand for the whole set.
-    frames = np.random.default_rng(0).permutation(len(reader)).tolist()
+    frames = np.random.default_rng(0).permutation(overlap.frames).tolist()
     scores, limit = {}, seconds / len(networks)
     for when, network in networks.items():
         predict = network_predictions(network, chosen, reader)
         scores[when] = evaluate(reader, predict, chosen.protocol, Ranks(), frames, limit)
         frames, limit = frames[: scores[when].images], math.inf
-    return ScoredSet(chosen, len(frames), len(reader), scores)
+    return ScoredSet(chosen, len(frames), len(overlap.frames), scores, overlap)

@@ -8,7 +8,7 @@ from pathlib import Path
 from perception.config.load import load_config
 from perception.config.run import Config
 from perception_datasets import InputError
-from perception_datasets.io.atomic import PARTIAL_FILES
+from perception_datasets.io.atomic import remove_abandoned
 
 RUNS = Path("runs")
 BASE = Path(__file__).parents[1] / "base"
@@ -19,6 +19,8 @@ CHECKPOINT = "checkpoint.safetensors"
 BEFORE = "before.safetensors"
 """The network as adaptation begins, which the report compares with the last one."""
 LAUNCHES = "launches.json"
+INPUTS = "inputs.json"
+SEEN = "seen.npz"
 METRICS = "metrics.jsonl"
 TENSORBOARD = "tensorboard"
 REPORT = "report.html"
@@ -61,8 +63,7 @@ def locked(run: Path) -> Iterator[None]:
             raise InputError(f"Another job is writing to {run}.") from None
         except OSError as error:
             raise InputError(f"Cannot lock {run} ({error.strerror}). Put --out on a file system with locks.") from None
-        for partial in run.glob(PARTIAL_FILES):
-            partial.unlink()
+        remove_abandoned(run)
         try:
             yield
         finally:

@@ -12,10 +12,12 @@ from perception import runs
 from perception.config.run import Config
 from perception.data.streams import Stream
 from perception.models.network import Network
+from perception.models.pose import PoseNetwork
 from perception.precision import Precision, default_precision
 from perception.ranks import Ranks, under_launcher
 from perception.training.checkpoints import init_from
 from perception.training.objective import Objective
+from perception.training.terms import Sfm, weighted_terms
 from perception_datasets import InputError
 from perception_datasets.cores import usable_cores
 
@@ -48,9 +50,14 @@ def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> 
     return accelerator
 
 
-def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resuming: bool = False) -> Objective:
-    """When `resuming`, the caller loads every weight, so none is downloaded."""
-    torch.manual_seed(config.seed)
+def check_weights(config: Config) -> None:
+    """That a new run can get those that it starts from, before its data is prepared."""
+    build_network(config)
+    if Sfm in weighted_terms(config):
+        PoseNetwork(config.sfm.pose_encoder, config.sfm.pose_weights, config.sfm.pose_shrink)
+
+
+def build_network(config: Config, resuming: bool = False) -> Network:
     origin = None if resuming or config.init_from is None else runs.find_run(config.init_from)
     network = Network.for_run(config, pretrained=not resuming and origin in (None, runs.BASE))
     if origin:
@@ -58,6 +65,13 @@ def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resumin
         if theirs != ours:
             raise InputError(f"init_from: {origin} has the class set {theirs}, not {ours}.")
         init_from(origin, network)
+    return network
+
+
+def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resuming: bool = False) -> Objective:
+    """When `resuming`, the caller loads every weight, so none is downloaded."""
+    torch.manual_seed(config.seed)
+    network = build_network(config, resuming)
     if resuming:
         config = replace(config, sfm=replace(config.sfm, pose_weights="random"))
     objective = Objective(config, network, streams)

@@ -29,6 +29,8 @@ class Progress:
     frames: dict[str, int] = field(default_factory=dict)
     """The length of each stream, since the data order depends on it."""
     processes: int = 1
+    masks: dict[str, str] = field(default_factory=dict)
+    """As `stored_masks` gives them."""
 
 
 def save_checkpoint(run: Path, objective: Objective, progress: Progress) -> None:
@@ -37,11 +39,11 @@ def save_checkpoint(run: Path, objective: Objective, progress: Progress) -> None
     for weight, moments in notes.pop("optimiser_state").items():
         tensors |= {f"{weight}:{name}": value for name, value in moments.items()}
     runs.save_tensors(run / runs.CHECKPOINT, tensors, **notes)
-    save_model(run, objective.network, progress.step)
+    save_model(run, objective.network, progress.step, progress.masks)
 
 
-def save_model(run: Path, network: Network, step: int, name: str = runs.MODEL) -> None:
-    runs.save_tensors(run / name, network.state_dict(), step=step)
+def save_model(run: Path, network: Network, step: int, masks: dict[str, str], name: str = runs.MODEL) -> None:
+    runs.save_tensors(run / name, network.state_dict(), step=step, masks=masks)
 
 
 def load_checkpoint(run: Path, objective: Objective) -> Progress:
@@ -51,7 +53,7 @@ def load_checkpoint(run: Path, objective: Objective) -> Progress:
         weight, name = key.split(":")
         state.setdefault(weight, {})[name] = tensors.pop(key)
     runs.load_into(objective, tensors, run / runs.CHECKPOINT)
-    return Progress(notes["step"], state, notes["streaks"], notes["frames"], notes["processes"])
+    return Progress(notes["step"], state, notes["streaks"], notes["frames"], notes["processes"], notes.get("masks", {}))
 
 
 def init_from(run: Path, network: Network) -> None:

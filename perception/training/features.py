@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +16,9 @@ from perception.config.run import Config
 from perception.data.streams import Stream
 from perception.models.encoder import Encoder
 from perception.ranks import Ranks
-from perception_datasets.io.files import cache_name, stamps
-from perception_datasets.storage.frame_store import FrameStore, StoredFrame, append_frame, create_store
+from perception_datasets.io.identity import stamps
+from perception_datasets.storage.cache import CacheEntry, trim
+from perception_datasets.storage.frame_store import FrameStore, StoredFrame, create_store
 
 BLOCK = 64
 """Frames in one file. Ranks share the blocks, and an interrupted job keeps those that it finished."""
@@ -29,23 +31,29 @@ class Block(NamedTuple):
     path: Path
 
 
-def cache_features(
+@contextmanager
+def cached_features(
     config: Config, encoder: Encoder, streams: list[Stream], accelerator: Accelerator, ranks: Ranks
-) -> None:
-    """Fill in the `features` of each stream that is not augmented, as far as `feature_cache_gb` reaches."""
-    if not encoder.is_frozen:
-        return
-    identity = config.model.encoder.options, encoder.fingerprint(), config.precision
-    cached = _within_budget(streams, encoder, config.feature_cache_gb, ranks)
-    blocks = [block for stream in cached for block in _blocks(stream, Path(config.cache_dir).expanduser(), identity)]
+) -> Iterator[None]:
+    """Fills in the `features` of each stream that is not augmented, as far as `feature_cache_gb` reaches.
+
+    They are safe in the cache until the block ends.
+    """
+    cached = list(_within_budget(streams, encoder, config.feature_cache_gb, ranks)) if encoder.is_frozen else []
+    identity = config.model.encoder.options, cached and encoder.fingerprint(), config.precision
+    with ranks.sync_errors():
+        entries = {x: CacheEntry(Path(config.cache_dir), "features", identity, _images(x)) for x in cached}
+    blocks = [block for stream, entry in entries.items() for block in _blocks(stream, entry)]
     by_path = {block.path: block for block in blocks}
     missing = ranks.on_main(lambda: [path for path in by_path if not path.exists()])[ranks.index :: ranks.count]
     with ranks.sync_errors(), accelerator.autocast():
         for path in tqdm(missing, "Encoding the frames", unit="block", disable=not (ranks.is_main and missing)):
             _encode(encoder, by_path[path])
+    ranks.on_main(lambda: trim(Path(config.cache_dir), config.cache_gb))
     for stream, frames, path in blocks:
         store = FrameStore(path, "Delete it to encode its frames again.")
         stream.features.extend(StoredFrame(store, row) for row in range(len(frames)))
+    yield
 
 
 def _within_budget(streams: list[Stream], encoder: Encoder, gigabytes: float, ranks: Ranks) -> Iterator[Stream]:
@@ -60,23 +68,26 @@ def _within_budget(streams: list[Stream], encoder: Encoder, gigabytes: float, ra
             ranks.print(f"{notice}, so each step computes them.", sys.stderr)
 
 
-def _blocks(stream: Stream, folder: Path, encoder_identity: object) -> Iterator[Block]:
-    """Each file's name changes with all that decides its features."""
+def _images(stream: Stream) -> tuple:
+    """What decides the stream's images, apart from each one's own file."""
+    return stream.reader.files(0)[0].parent, stream.settings.size, stream.settings.preprocess, stream.settings.selection
+
+
+def _blocks(stream: Stream, entry: CacheEntry) -> Iterator[Block]:
     reader = stream.reader
     for start in range(0, len(reader), BLOCK):
         frames = range(start, min(start + BLOCK, len(reader)))
         files = stamps(dict.fromkeys(reader.files(index)[0] for index in frames))
-        images = files, [reader.keys[index] for index in frames], stream.settings.size, stream.settings.preprocess
-        yield Block(stream, frames, folder / f"features-{cache_name(encoder_identity, images)}.h5")
+        yield Block(stream, frames, entry.path(".h5", files, [reader.keys[index] for index in frames]))
 
 
 @torch.no_grad()
 def _encode(encoder: Encoder, block: Block) -> None:
     stream, frames, path = block
-    with create_store(path) as file:
+    with create_store(path) as store:
         for start in range(0, len(frames), BATCH):
             samples = [stream.reader.sample(index, (), stream.settings.size) for index in frames[start : start + BATCH]]
             images = torch.from_numpy(np.stack([sample.image for sample in samples])).to(encoder.mean.device)
             maps = encoder(images.permute(0, 3, 1, 2) / 255)[1:]
             for features in torch.stack(maps, dim=1).movedim(2, -1).half().cpu().numpy():
-                append_frame(file, None, features=features)
+                store.append({"features": features})

@@ -6,7 +6,6 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from perception.config.run import Config, Stage
 from perception.data.batches import Need
 from perception.data.streams import Stream
-from perception.models.encoder import Encoder
 from perception.models.network import Network
 from perception.training.terms import weighted_terms
 from perception.training.terms.base import Term
@@ -35,9 +34,8 @@ class Objective(nn.Module):
         }
 
     def frozen_norms(self, stage: Stage) -> list[nn.Module]:
-        """Only pretrained encoders have statistics that are worth keeping."""
-        encoders = [module for module in self.modules() if isinstance(module, Encoder)]
-        norms: list[nn.Module] = [m for encoder in encoders for m in encoder.modules() if isinstance(m, _BatchNorm)]
+        """The encoder's alone. The pose network's input of two frames is unlike any that its statistics came from."""
+        norms: list[nn.Module] = [m for m in self.network.encoder.modules() if isinstance(m, _BatchNorm)]
         return norms if stage.batch_norm == "frozen" else []
 
     def set_modes(self, stage: Stage) -> None:

@@ -12,45 +12,54 @@ from pathlib import Path
 import torch
 
 from perception import runs
-from perception.config.load import differences, to_yaml
+from perception.config.load import to_yaml
 from perception.config.run import Config
+from perception.data.seen import record_seen
 from perception.data.streams import Stream, open_streams
+from perception.inference.masks import stored_masks
 from perception.ranks import Ranks
 from perception.runs.folder import locked
 from perception.training.build import build_accelerator, build_objective
 from perception.training.checkpoints import Progress, load_checkpoint
-from perception.training.features import cache_features
+from perception.training.features import cached_features
 from perception.training.hooks.checkpointer import Checkpointer
 from perception.training.hooks.guard import Guard
 from perception.training.hooks.inspection import Inspection
 from perception.training.hooks.logging import Logger, ProgressBar
 from perception.training.hooks.signals import StopOnSignal
 from perception.training.objective import Objective
+from perception.training.resuming import Inputs, check_empty, check_resumable, own_inputs
 from perception.training.trainer import Trainer
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
+from perception_datasets.world import WorldReader
 
-MAY_CHANGE: tuple[str, ...] = ("data_root", "cache_dir", "feature_cache_gb", "packs")
-MAY_CHANGE += ("workers", "threads", "guards", "save_every", "log_every", "inspect_every")
-"""Settings that do not affect what is learnt."""
 LIBRARIES = ("street-perception", "torch", "torchvision", "timm", "kornia", "accelerate", "numpy", "scipy", "h5py")
 
 
 def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_after: int | None = None) -> int:
     """Train in the folder `run` until the last step, step `stop_after` or a signal. Returns the steps done."""
     with ExitStack() as stack:
+        inputs, is_new = {}, not (resume and (run / runs.CONFIG).exists())
         with ranks.sync_errors():
             if ranks.is_main:
                 stack.enter_context(locked(run))
-                _check_folder(run, config, resume)
-        streams = ranks.main_first(lambda: open_streams(config))
+                inputs = own_inputs(config)
+                if is_new:
+                    check_empty(run)
+                else:
+                    check_resumable(run, config, inputs)
+        streams = ranks.main_first(lambda: open_streams(config, is_new and ranks.is_main, is_quiet=not ranks.is_main))
         accelerator = build_accelerator(config, ranks, run)
         objective, progress = _start_or_restore(config, run, ranks, streams)
+        ranks.on_main(lambda: _record_data(run, config, streams, inputs))
+        progress.masks = stored_masks(config) or progress.masks
 
-        cache_features(config, objective.network.encoder, streams, accelerator, ranks)
+        stack.enter_context(cached_features(config, objective.network.encoder, streams, accelerator, ranks))
+        stack.enter_context(ranks.in_step(config.guards.stall_seconds))
 
         guard = Guard(config.guards, progress.streaks)
-        logging = [ProgressBar(config.steps, progress.step), Logger(run, accelerator)] if ranks.is_main else []
+        logging = [ProgressBar(), Logger(run, accelerator)] if ranks.is_main else []
         hooks = [guard, Inspection(config.inspect_every), StopOnSignal(), *logging, Checkpointer(run, progress, guard)]
         trainer = Trainer(config, objective, accelerator, ranks, hooks)
         trainer.train(range(progress.step, config.steps if stop_after is None else min(stop_after, config.steps)))
@@ -73,18 +82,12 @@ def _start_or_restore(config: Config, run: Path, ranks: Ranks, streams: list[Str
     return objective, replace(progress, processes=ranks.count)
 
 
-def _check_folder(run: Path, config: Config, resume: bool) -> None:
-    if not (resume and (run / runs.CONFIG).exists()):
-        if any(not path.name.startswith(".") for path in run.iterdir()):
-            raise InputError(f"{run} is not empty. Continue a run there with --resume, or choose another --out.")
-        return
-    changes = differences(runs.run_config(run), config)
-    changes = {key: pair for key, pair in changes.items() if not key.endswith(".frame_size")}  # training never reads it
-    if lines := [f"  {k}: {old} -> {new}" for k, (old, new) in changes.items() if k.split(".")[0] not in MAY_CHANGE]:
-        advice = f"To train on from its weights with other settings, start a new run with --init_from {run}."
-        raise InputError("\n".join([f"{run} was trained with other settings:", *lines, advice]))
-    if (run / runs.MODEL).exists() and not (run / runs.CHECKPOINT).exists():
-        raise InputError(f"{run} has a model but no {runs.CHECKPOINT} to resume from. Use --init_from {run}.")
+def _record_data(run: Path, config: Config, streams: list[Stream], inputs: Inputs) -> None:
+    if inputs:
+        write_atomically(run / runs.INPUTS, json.dumps(inputs))
+    real = [(stream.domain, stream.reader) for stream in streams if not isinstance(stream.reader, WorldReader)]
+    if (real or config.init_from) and not (run / runs.SEEN).exists():
+        record_seen(run, config, real)
 
 
 def _record_launch(run: Path, config: Config, step: int, ranks: Ranks) -> None:

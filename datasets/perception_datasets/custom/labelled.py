@@ -17,6 +17,7 @@ from perception_datasets.custom.preprocessing import Preprocessor
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import PHOTO_SUFFIXES, header_size, open_photo, photo_size, read_photo
 from perception_datasets.io.video import is_video
+from perception_datasets.thumbnails import thumbnail
 
 MAX_NAMED = 20
 """Faults that one message lists."""
@@ -115,6 +116,9 @@ class Labelled(Reader):
 
     def image(self, index: int) -> NDArray[np.uint8]:
         return self.original(index, ()).image
+
+    def thumbnails(self, index: int) -> list[NDArray[np.uint8]]:
+        return [thumbnail(read_photo(self._images[self.keys[index]]))]
 
     def labels(self, index: int) -> NDArray[np.uint8]:
         labels = self.original(index, {"labels"}).labels

@@ -25,8 +25,8 @@ CORNERS, FEWEST = 200, 12
 
 @dataclass(frozen=True)
 class KeptFrame:
-    number: int
-    """In the clip, from 0."""
+    time: float
+    """Seconds since the clip's start."""
     motion: float
     """Radians since the frame kept before; infinite if nothing could be followed from there, as after a cut."""
 
@@ -35,21 +35,25 @@ class Odometer:
     """Sees every frame of one clip in turn, and compares it with the last that it kept."""
 
     def __init__(self, least: float = LEAST) -> None:
-        self.least, self.seen = least, 0
+        self.least = least
         self.kept: list[KeptFrame] = []
+        self.parallax = 0.0
+        """Radians, summed over the frames that were kept and could be followed."""
         self.rays: NDArray | None = None
         """To the corners followed into the last frame, before and after, at depth 1: (2, N, 3)."""
         self._anchor: tuple[NDArray, NDArray] | None = None
 
-    def keeps(self, frame: Sample) -> bool:
-        grey = cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY)
-        self.seen, self.rays = self.seen + 1, None
+    def keeps(self, frame: Sample, time: float, follows_gap: bool = False) -> bool:
+        grey, self.rays = cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY), None
+        if follows_gap:
+            self._anchor = None
         if self._anchor and np.array_equal(grey, self._anchor[0]):
             return False
         parallax, turn = self._since_anchor(grey, frame)
         if parallax < self.least:
             return False
-        self.kept.append(KeptFrame(self.seen - 1, parallax + TURN * turn))
+        self.kept.append(KeptFrame(time, parallax + TURN * turn))
+        self.parallax += parallax if np.isfinite(parallax) else 0
         allowed = None if frame.visible is None else cv2.erode(frame.visible.astype(np.uint8), np.ones((11, 11)))
         # Spread out, so that one finely textured vehicle cannot outvote the scene.
         corners = cv2.goodFeaturesToTrack(grey, CORNERS, 0.01, np.sqrt(grey.size / CORNERS) / 2, mask=allowed)
@@ -89,14 +93,14 @@ def _parallax(before: NDArray, after: NDArray) -> tuple[float, float]:
     return float(np.median(errors)), float(np.arccos(np.clip((np.trace(rotation) - 1) / 2, -1, 1)))
 
 
-def triplets(kept: list[KeptFrame], rate: float) -> list[tuple[int, int, int]]:
+def triplets(kept: list[KeptFrame]) -> list[tuple[int, int, int]]:
     """Places in `kept`: each frame, between the earlier and the later one that lie nearest to `STEP` from it."""
 
     def neighbour(centre: int, way: int) -> int | None:
         chosen, travelled = None, 0.0
         for other in range(centre + way, len(kept) if way > 0 else -1, way):
             further = travelled + kept[max(other, other - way)].motion
-            is_late = abs(kept[other].number - kept[centre].number) > LONGEST * rate
+            is_late = abs(kept[other].time - kept[centre].time) > LONGEST + 1e-6
             if np.isinf(further) or is_late or (chosen is not None and further - STEP > STEP - travelled):
                 break
             chosen, travelled = other, further

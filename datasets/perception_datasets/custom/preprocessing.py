@@ -12,7 +12,7 @@ from perception_datasets import IGNORE, Camera, Field, InputError, Sample, Size,
 from perception_datasets.camera import same_shape, size_text
 from perception_datasets.camera.remapping import filled, undistort
 from perception_datasets.camera.spec import CameraSpec
-from perception_datasets.io.files import stamps
+from perception_datasets.io.identity import stamps
 from perception_datasets.io.photos import open_photo, stored_values
 
 

@@ -1,10 +1,9 @@
 """Listing and decoding files. Every failure is an `InputError` that names the file."""
 
-import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -43,11 +42,6 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: it has no entry {error}.") from None
     except (OSError, ValueError, IndexError, TypeError, SyntaxError) as error:
         raise InputError(f"Cannot read {path}: {error}".rstrip()) from None
-
-
-def digest(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def read_text(path: Path) -> str:
@@ -97,16 +91,3 @@ def read_uint16(path: Path, channels: int = 1) -> NDArray[np.uint16]:
 def from_centimetres(values: NDArray[np.uint16]) -> NDArray[np.float32]:
     """Metres. A renderer's far plane, the largest 16-bit value, is the sky."""
     return np.where(values == 65535, np.inf, values / 100).astype(np.float32)
-
-
-def stamps(files: Iterable[Path]) -> tuple[tuple[str, int, int], ...]:
-    """What changes when any of `files` does."""
-    try:
-        return tuple((str(path), (status := path.stat()).st_size, status.st_mtime_ns) for path in files)
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-
-
-def cache_name(*ingredients: object) -> str:
-    """A short name that changes whenever one of `ingredients` does."""
-    return hashlib.sha256(ascii(ingredients).encode()).hexdigest()[:16]

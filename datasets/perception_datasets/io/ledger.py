@@ -6,35 +6,64 @@ Names alone cannot tell: `x_labels.png` may be the user's ground truth, or a pre
 import json
 import os
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from perception_datasets.io.files import digest, reading
+from perception_datasets.io.files import reading
+from perception_datasets.io.identity import digest
 
 LEDGER = ".predictions"
-"""In every folder written to: a line of JSON with the name and digest of each file that was written there."""
+"""In every folder written to: a line of JSON for each file that was written there, with its name and its `Record`."""
+
+
+class Origin(NamedTuple):
+    """What a prediction was made from. A ledger of an earlier release does not say."""
+
+    fingerprint: str = ""
+    path: str = ""
+    recipe: str = ""
+    """Stands for the network and all settings."""
+
+
+class Record(NamedTuple):
+    digest: str
+    origin: Origin
 
 
 class Ledgers:
     """Each folder's, as it stood when it was first asked about. So memory does not grow with what is written."""
 
     def __init__(self) -> None:
-        self._folders: dict[Path, dict[str, set[str]]] = {}
+        self._folders: dict[Path, dict[str, list[Record]]] = {}
+
+    def origin(self, path: Path) -> Origin | None:
+        """None if `path` is no prediction."""
+        path = Path(os.path.realpath(path))
+        if not ((records := self.records(path)) and path.is_file()):
+            return None
+        found, is_lost = digest(path), not path.stat().st_size  # a power cut empties the files written last
+        return next((record.origin for record in reversed(records) if record.digest == found or is_lost), None)
 
     def is_prediction(self, path: Path) -> bool:
-        path = Path(os.path.realpath(path))
-        written = self._entries(path.parent).get(path.name, ())
-        return bool(written) and path.is_file() and digest(path) in written
+        return self.origin(path) is not None
 
-    def record(self, path: Path, content: Path) -> None:
-        """Before the file `content` is renamed to `path`."""
-        self._entries(path.parent.resolve())
+    def records(self, path: Path) -> list[Record]:
+        return self.entries(path.parent).get(path.name, [])
+
+    def record(self, path: Path, record: Record) -> None:
+        """Before the file appears at `path`."""
+        self.entries(path.parent)
         with (path.parent / LEDGER).open("a") as ledger:
-            print(json.dumps([path.name, digest(content)]), file=ledger)
+            # The line break comes first, so that a line that a full disk has cut short spoils no other.
+            ledger.write("\n" + json.dumps([path.name, record.digest, *record.origin]))
 
-    def _entries(self, folder: Path) -> dict[str, set[str]]:
-        if folder not in self._folders:
-            self._folders[folder] = defaultdict(set)
+    def entries(self, folder: Path) -> dict[str, list[Record]]:
+        if (folder := folder.resolve()) not in self._folders:
+            self._folders[folder] = defaultdict(list)
             with reading(path := folder / LEDGER):
-                for name, written in map(json.loads, path.read_text().splitlines() if path.is_file() else ()):
-                    self._folders[folder][name].add(written)
+                for line in path.read_bytes().splitlines() if path.is_file() else ():
+                    with suppress(ValueError):
+                        name, content, *origin = json.loads(line)
+                        self._folders[folder][name].append(Record(content, Origin(*origin)))
         return self._folders[folder]

@@ -1,15 +1,17 @@
 """What all downloaded datasets share. A subclass says where its files lie and how they are encoded."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_datasets import ClassSet, Field, InputError, Reader, Size
+from perception_datasets import Camera, ClassSet, Field, InputError, Reader, Size
 from perception_datasets.classes import RAW_IDS
 from perception_datasets.io.files import list_images, read_ids, read_rgb, read_size
+from perception_datasets.thumbnails import thumbnail
 
 
 class Request(NamedTuple):
@@ -22,6 +24,7 @@ class Request(NamedTuple):
     data_root: Path
     cache_dir: Path
     download: bool
+    camera: Camera | None = None
 
 
 class LayoutReader(Reader):
@@ -160,6 +163,15 @@ class LayoutReader(Reader):
         if self.keys[index] not in self.suffixes:
             raise self.absent(f"the frame {self.image_path(self.keys[index])}")
         return read_rgb(self.image_path(self.keys[index]))
+
+    def thumbnails(self, index: int) -> list[NDArray[np.uint8]]:
+        around = self.neighbour_keys(self.keys[index]) if "neighbours" in self.offers else ()
+        others = [read_rgb(self.image_path(key)) for key in around if key not in self._key_set]
+        return [thumbnail(image) for image in (self.image(index), *others)]
+
+    @cached_property
+    def _key_set(self) -> set[str]:
+        return set(self.keys)
 
     def image_size(self, index: int) -> Size:
         return read_size(self.image_path(self.keys[index]))

@@ -12,6 +12,8 @@ from perception_datasets.public.layout import LayoutReader, Request
 
 CAMERA_FILES = ("camera.json", "camera.yaml", "camera.yml")
 """A calibration that the user adds. The download has none, and depth under a guessed one would teach a wrong scale."""
+VIDEO_CAMERA = Camera(532.740352, 532.740352, 639.5, 379.5, 1280, 760)
+"""That of SYNTHIA's video sequences. Runs and packs that have depth and record no camera were made with it."""
 
 
 class Synthia(LayoutReader):
@@ -27,14 +29,17 @@ class Synthia(LayoutReader):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         files = (folder / name for folder in (self.root, request.root) for name in CAMERA_FILES)
-        self._camera_file = next(filter(Path.is_file, files), None)
-        if self._camera_file is None:
+        self._camera_file = None if request.camera else next(filter(Path.is_file, files), None)
+        camera = read_calibration(self._camera_file) if self._camera_file else request.camera
+        if camera is None:
             self.offers -= {"camera", "depth"}
             self.notes = [f"Labels only. Depth needs a calibration at {self.root / CAMERA_FILES[0]}."]
             return
-        self._camera = read_calibration(self._camera_file)
+        self._camera = camera.checked("the config")
         if self._camera.distorts:
-            raise InputError(f"{self._camera_file} describes a lens that distorts, but {self.title} has a pinhole.")
+            raise InputError(
+                f"{self._camera_file or 'The config'} describes a lens that distorts, but {self.title} has a pinhole."
+            )
 
     def require(self, field: Field) -> None:
         if field in self.holds and field not in self.offers:

@@ -21,8 +21,9 @@ from numpy.typing import NDArray
 
 from perception_datasets import Camera, Field, InputError, Reader, Sample, Size
 from perception_datasets.io.atomic import atomic_path
+from perception_datasets.io.hdf5 import Hdf5Writer, write_hdf5
 
-OPEN_FILES = 64
+OPEN_FILES = 512
 """How many stores a process keeps open."""
 
 
@@ -36,22 +37,10 @@ def sample_rows(sample: Sample) -> dict[str, NDArray]:
 
 
 @contextmanager
-def create_store(path: Path) -> Iterator[h5py.File]:
+def create_store(path: Path) -> Iterator[Hdf5Writer]:
     """A new store, which appears at `path` only once it is whole."""
-    # With a chunk cache, HDF5 would write later, at a moment when h5py cannot report a full disk.
-    with atomic_path(path) as partial, h5py.File(partial, "w", libver="earliest", rdcc_nbytes=0) as file:
-        yield file
-
-
-def append_frame(file: h5py.File, sample: Sample | None, **other_rows: NDArray) -> None:
-    for name, row in ((sample_rows(sample) if sample else {}) | other_rows).items():
-        if name not in file:
-            packing = "lzf" if name == "visible" else None
-            layout = {"maxshape": (None, *row.shape), "chunks": (1, *row.shape), "compression": packing}
-            file.create_dataset(name, (0, *row.shape), row.dtype, **layout)
-        array = file[name]
-        array.resize(len(array) + 1, axis=0)
-        array[-1] = row
+    with atomic_path(path) as partial, write_hdf5(partial) as store:
+        yield store
 
 
 class FrameStore:

@@ -10,6 +10,7 @@ The arrays are contiguous and allocated up front. Filling them never touches HDF
 so a killed process cannot corrupt the file.
 """
 
+import fcntl
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -21,10 +22,14 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from perception_datasets import Field, InputError, Reader, Sample, Size
+from perception_datasets.io.atomic import writing
+from perception_datasets.io.hdf5 import Hdf5Writer, write_hdf5
 from perception_datasets.storage.frame_store import FrameStore, StoredFrame, StoreReader, create_store, sample_rows
+from perception_datasets.thumbnails import thumbnail
 
 FORMAT = 1
 """Raise this when the layout changes, or when a reader starts to decode a file differently."""
@@ -75,6 +80,10 @@ class PackReader(StoreReader):
     def neighbour_frames(self, index: int) -> list[StoredFrame]:
         return [StoredFrame(self.store, row) for row in self.store.read("neighbours", index)]
 
+    def thumbnails(self, index: int) -> list[NDArray[np.uint8]]:
+        around = self.neighbour_frames(index) if "neighbours" in self.offers else []
+        return [thumbnail(x.read("image")) for x in (self.frame(index), *(x for x in around if x.row >= len(self)))]
+
     def staleness(self, recipe: PackRecipe, root: Path, open_source: Callable[[], Reader]) -> str | None:
         """Why packing again would give another file, if it would.
 
@@ -113,7 +122,8 @@ def _allocate(path: Path, reader: Reader, recipe: PackRecipe, root: Path) -> Non
     if missing := [name for name in names if name not in stamps]:
         raise InputError(f"{len(missing)} file(s) to pack are missing, the first at {root / missing[0]}.")
 
-    with create_store(path) as file:
+    with create_store(path) as store:
+        file = store.file
         file.attrs["recipe"] = json.dumps(recipe.plain())
         file.attrs["offered"] = json.dumps(sorted(reader.offers))
         file["done"] = 0
@@ -129,8 +139,8 @@ def _allocate(path: Path, reader: Reader, recipe: PackRecipe, root: Path) -> Non
             file.create_dataset(name, shape, values.dtype)[-1] = values  # HDF5 allocates at the first write
 
 
-def _fill(file: h5py.File, reader: Reader, recipe: PackRecipe, threads: int) -> None:
-    count = len(reader)
+def _fill(store: Hdf5Writer, reader: Reader, recipe: PackRecipe, threads: int) -> None:
+    file, count = store.file, len(reader)
     neighbours = file["neighbours"][:] if "neighbours" in file else np.zeros((count, 0), int)
 
     def decode(index: int) -> Sample:
@@ -149,8 +159,7 @@ def _fill(file: h5py.File, reader: Reader, recipe: PackRecipe, threads: int) -> 
                     if row >= count:
                         file["image"][row] = image
             # The frames reach the disk before the count that vouches for them.
-            file.flush()
-            os.fsync(file.id.get_vfd_handle())
+            store.sync()
             file["done"][()] = block.stop
             file.flush()
 
@@ -163,9 +172,11 @@ def write_pack(path: Path, reader: Reader, recipe: PackRecipe, root: Path, threa
     partial = path.with_name(f"{path.name}.partial")
     if not partial.exists() or PackReader(partial).staleness(recipe, root, lambda: reader):
         _allocate(partial, reader, recipe, root)
-    try:
-        with h5py.File(partial, "r+", libver="earliest") as file:
-            _fill(file, reader, recipe, threads)
+    with writing(path), partial.open("r+b") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another job is writing {path}.") from None
+        with write_hdf5(partial, "r+") as store:
+            _fill(store, reader, recipe, threads)
         partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error}") from None

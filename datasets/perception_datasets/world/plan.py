@@ -11,7 +11,7 @@ from perception_datasets.world.rendering.artefacts import Artefacts
 from perception_datasets.world.rendering.looks import LOOKS, USUAL_LOOKS, Weather
 from perception_datasets.world.rendering.renderer import Renderer
 from perception_datasets.world.rendering.solid import close_gaps
-from perception_datasets.world.scene.cameras import check_ranges, draw_camera, mounted_at
+from perception_datasets.world.scene.cameras import check_ranges, draw_camera, draw_tilt, mounted_at
 from perception_datasets.world.scene.street import build_street
 
 DRIVE = 12
@@ -43,6 +43,8 @@ class RenderPlan:
         """One street's frames and poses. Each street has its own seed, so the order of rendering does not matter."""
         layout, light, grain, lens, flaws = np.random.default_rng([self.seed, self.video, number]).spawn(5)
         camera = draw_camera(lens, self.random_camera, self.camera.size) if self.random_camera else self.camera
+        if camera.tilt is None:
+            camera = replace(camera, tilt=draw_tilt(lens, RandomCamera.tilt, camera))
         assert camera.mount_height is not None and camera.tilt is not None
         street = build_street(layout, self.lengths[number], camera.mount_height, camera.tilt, self.queues)
         weather = Weather.draw(light, self.looks)
@@ -66,7 +68,8 @@ def plan_world(world: World, size: Size, video: bool) -> RenderPlan:
     camera = world.camera or Camera.from_fov(world.fov, size)
     mount_height = world.mount_height if camera.mount_height is None else camera.mount_height
     tilt = world.tilt if camera.tilt is None else camera.tilt
-    camera = replace(camera, mount_height=float(mount_height), tilt=float(tilt)).checked("world").resized(size)
+    tilt = None if tilt is None else float(tilt)
+    camera = replace(camera, mount_height=float(mount_height), tilt=tilt).checked("world").resized(size)
     if camera.distorts:
         raise InputError("world.camera has a distortion, but the world is rendered for a pinhole.")
     if world.frames < 1:

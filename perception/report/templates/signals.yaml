@@ -2,6 +2,9 @@
 Confidence:
   meaning: The mean probability of the predicted class. Self-training raises it whether or not the labels are right.
   rule: 'Worrying under 0.7, or if adaptation lowers it by 0.05: train longer, or on a source more like this target.'
+Classes that are found:
+  meaning: Whether the last network finds each class at all. Without labels, a class may simply not be in view.
+  rule: 'Worrying at an IoU under 1: train longer or at a larger size, or raise its source_labels.class_weights.'
 Agreement, before and after:
   meaning: The share of pixels whose label adaptation kept. It should mend regions, not redraw the scene.
   rule: 'Worrying under 80%: see in the pictures which network is right.'

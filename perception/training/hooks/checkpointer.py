@@ -22,7 +22,7 @@ class Checkpointer(Hook):
         # With no step to make it still saves, since an earlier launch may have been killed between its two files.
         if trainer.ranks.is_main and trainer.step >= trainer.last_step:
             if (self.run / runs.CHECKPOINT).exists():
-                save_model(self.run, trainer.objective.network, trainer.step)
+                save_model(self.run, trainer.objective.network, trainer.step, self.progress.masks)
             else:
                 save_checkpoint(self.run, trainer.objective, self.progress)
 
@@ -32,7 +32,7 @@ class Checkpointer(Hook):
         self.progress.optimiser_state = {}  # frees the copy that was read
         # Written ahead of any later checkpoint, so a run that resumes beyond this step has it already.
         if trainer.ranks.is_main and trainer.step == _first_adapting_step(trainer):
-            save_model(self.run, trainer.objective.network, trainer.step, runs.BEFORE)
+            save_model(self.run, trainer.objective.network, trainer.step, self.progress.masks, runs.BEFORE)
 
     def after_step(self, trainer: Trainer, result: StepResult) -> None:
         if trainer.step % trainer.config.save_every == 0 or trainer.step == trainer.stage_steps.stop:

@@ -26,8 +26,7 @@ COLLAPSES = {
     ),
     "metres_per_frame": Collapse(
         lambda metres: metres > 100,
-        "the poses of {stream} have been absurd for {steps} steps, so SfM teaches nothing. "
-        "Lower rates.terms, and do not freeze the pose network's BatchNorm.",
+        "the poses of {stream} have been absurd for {steps} steps, so SfM teaches nothing. Lower rates.terms.",
     ),
     "pseudo_top_share": Collapse(
         lambda share: share > 0.98,

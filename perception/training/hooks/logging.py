@@ -18,19 +18,33 @@ from perception.runs.metrics import append_entry, log_entry, rewind
 from perception.training.trainer import Hook, StepResult, Trainer
 from perception.training.view import PictureKind
 from perception_datasets import ClassSet, class_set
+from perception_datasets.io.atomic import writing
 
 
 class ProgressBar(Hook):
-    def __init__(self, total: int, step: int) -> None:
-        interval = 0.5 if sys.stderr.isatty() else 30
-        self.bar = tqdm(total=total, initial=step, unit="step", smoothing=0.05, mininterval=interval)
+    """One bar for each stage, with its own time left, since a later stage's steps may cost several times as much."""
+
+    def __init__(self) -> None:
+        self.bar = tqdm(disable=True)
         self.seconds = 0.0
         self.seconds_waiting = 0.0
+
+    def before_stage(self, trainer: Trainer) -> None:
+        names = [name for name, steps in trainer.config.stage_steps.items() if steps]
+        self.bar.close()
+        self.bar = tqdm(
+            desc=f"{trainer.stage_name} (stage {names.index(trainer.stage_name) + 1} of {len(names)})",
+            total=len(trainer.stage_steps),
+            initial=trainer.step - trainer.stage_steps.start,
+            bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}, {remaining} left in this stage, {rate_fmt}]",
+            unit="step",
+            smoothing=0.05,
+            mininterval=0.5 if sys.stderr.isatty() else 30,
+        )
 
     def after_step(self, trainer: Trainer, result: StepResult) -> None:
         self.seconds += result.seconds
         self.seconds_waiting += result.seconds_waiting
-        self.bar.set_description(trainer.stage_name, refresh=False)
         self.bar.update()
 
     def after_train(self) -> None:
@@ -51,7 +65,8 @@ class Logger(Hook):
     def before_train(self, trainer: Trainer) -> None:
         # Both logs drop what an interrupted launch wrote after its last checkpoint.
         rewind(self.run, trainer.step)
-        self.accelerator.init_trackers(TENSORBOARD, init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
+        with writing(self.run / TENSORBOARD):
+            self.accelerator.init_trackers(TENSORBOARD, init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
 
     def after_step(self, trainer: Trainer, result: StepResult) -> None:
         for tag, value in _tagged(trainer, result).items():

@@ -46,10 +46,14 @@ def draw_camera(rng: Generator, ranges: RandomCamera, size: Size) -> Camera:
     focal = math.exp(rng.uniform(*np.log(ranges.focal)))
     shift = ranges.off_centre * rng.uniform(-1, 1, 2) ** 3
     cx, cy = ((0.5 + shift) * size - 0.5).tolist()
-    steepest, flattest = (math.degrees(math.atan((cy - share * size[1]) / focal)) for share in HORIZON)
-    tilt = _mostly(rng, USUAL_TILT, _within((flattest, steepest), ranges.tilt))
-    height = _mostly(rng, USUAL_HEIGHT, ranges.mount_height)
-    return Camera(focal, focal, cx, cy, *size, mount_height=height, tilt=tilt)
+    camera = Camera(focal, focal, cx, cy, *size)
+    tilt = draw_tilt(rng, ranges.tilt, camera)
+    return replace(camera, mount_height=_mostly(rng, USUAL_HEIGHT, ranges.mount_height), tilt=tilt)
+
+
+def draw_tilt(rng: Generator, tilts: Range, camera: Camera) -> float:
+    steepest, flattest = (math.degrees(math.atan((camera.cy - x * camera.height) / camera.fy)) for x in HORIZON)
+    return _mostly(rng, USUAL_TILT, _within((flattest, steepest), tilts))
 
 
 def mounted_at(camera: Camera, pose: NDArray[np.float64]) -> Camera:
