@@ -11,8 +11,10 @@ from perception.ablation import branching
 from perception.ablation.study import load_study
 from perception.ablation.summary import table
 from perception.cli import ablate, eval_seg
+from perception.config.load import load_config
 from perception.ranks import Ranks
 from perception.training.run import train
+from tests.filming import view, write_image
 
 VALIDATION = {"name": "world", "world": {"frames": 3, "looks": ["fog"], "seed": 2}}
 ADAPTATION = ["sfm", "confusion", "adversary", "pseudo_labels", "restyled_labels", "consistency", "distillation"]
@@ -64,3 +66,14 @@ def test_the_table_gives_means_and_sample_deviations():
     lines = table({"a": [{"Mean mIoU": x} for x in (60, 62, 64)], "b": [{"AbsRel": 0.1234}]}).splitlines()
     cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
     assert cells == [["a", "3", "62.0 ± 2.0", ""], ["b", "1", "", "0.123"]]
+
+
+def test_a_change_of_code_or_data_gives_a_run_another_folder(tiny, tmp_path, monkeypatch):
+    write_image(tmp_path / "photos/a.png", view(0))
+    fog = {"name": "photos", "root": str(tmp_path / "photos"), "world": None}
+    config = load_config(tiny, {"targets.fog.stills": fog})
+    names = [branching.folder_name(config), branching.folder_name(config)]
+    write_image(tmp_path / "photos/a.png", view(1))
+    names.append(branching.folder_name(config))
+    monkeypatch.setattr(branching, "code_version", lambda: "edited")
+    assert names[0] == names[1] and len({*names, branching.folder_name(config)}) == 3

@@ -77,6 +77,18 @@ def test_cityscapes_predictions_end_above_the_bonnet(depth):
         depth(true_inverse(), "--protocol", "cityscapes")
 
 
+def test_maps_may_come_in_the_order_of_a_list(depth, tmp_path):
+    trees.write_cityscapes(tmp_path / "cityscapes")
+    names = sorted(path.name[:-14] for path in (tmp_path / "cityscapes/disparity/test").rglob("*.png"))
+    (listed := tmp_path / "test_files.txt").write_text("".join(f"{x.split('_')[0]} {x}\n" for x in names[::-1]))
+    backwards, flags = true_inverse()[::-1, :48], ["--protocol", "cityscapes"]
+    assert depth(backwards, *flags, "--frames", listed)["unscaled"]["abs_rel"] < 1e-3
+    assert depth(backwards, *flags)["unscaled"]["abs_rel"] > 5e-3
+    listed.write_text("\n".join(names[1:]))
+    with pytest.raises(SystemExit, match=f"name the frame .*{names[0]}"):
+        depth(backwards, *flags, "--frames", listed)
+
+
 def test_a_missing_archive_is_named(depth, tmp_path):
     trees.write_cityscapes(tmp_path / "cityscapes")
     shutil.rmtree(tmp_path / "cityscapes/disparity")

@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 from perception import Predictor, runs
-from perception.cli import report, train
+from perception.cli import pack, report, train
+from perception.config.load import load_config
+from perception.data.streams import open_streams
 from perception.runs.metrics import read_log
 from perception_datasets.storage.pack import PackReader
+from tests import trees
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +95,19 @@ def test_a_pack_gives_the_samples_that_it_did(name, fields, expected):
     for field in {"image", *fields}:
         found = sample.camera.matrix() if field == "camera" else getattr(sample, field)
         np.testing.assert_array_equal(found, expected[f"{name}/{field}"])
+
+
+def test_synthia_keeps_the_camera_that_its_runs_and_packs_were_made_with(tiny, tmp_path):
+    trees.write_synthia(tmp_path / "synthia")
+    (tmp_path / "synthia/camera.json").unlink()
+    source = {"stills": {"name": "synthia", "world": None}}
+    settings = {"base": str(tiny), "data_root": str(tmp_path), "targets": {"dusk": None, "fog": None}}
+    (tmp_path / "new.yaml").write_text(json.dumps(settings | {"sources": {"world": source}}))
+    (tmp_path / "saved.yaml").write_text(json.dumps(settings | {"sources": {"world": source}, "format": 1}))
+    pack.main(["--config", str(tmp_path / "saved.yaml"), "--packs", str(tmp_path / "packs")])
+
+    def offers(name, packs=None):
+        return open_streams(load_config(tmp_path / name, {"packs": packs}))[0].offers
+
+    assert offers("saved.yaml") == offers("new.yaml", str(tmp_path / "packs")) == {"labels", "depth", "camera"}
+    assert offers("new.yaml") == {"labels"}

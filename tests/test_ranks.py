@@ -21,6 +21,7 @@ STILL = [
     for stage in STAGES
     for word in (f"--stages.{stage}", "{batch_norm: frozen, rates: {encoder: 0, decoders: 0, terms: 0}}")
 ]
+STILL += ["--sfm.pose_encoder", "test_convnext"]  # a pose network's BatchNorm is never frozen, and this has none
 HALVES = ["--accumulate", "2", "--sources.world.batch", "4", "--targets.dusk.batch", "4", "--targets.fog.batch", "5"]
 SILENT = ["--stages.warm_up.weights", "{silent: 1, confusion: 0, adversary: 0}", "--stop_after", "2"]
 HALVES += ["--stages.warm_up.weights.sfm", "0", "--stages.self_training.weights.sfm", "0"]

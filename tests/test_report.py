@@ -4,6 +4,7 @@ import json
 import shutil
 import struct
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,10 +15,12 @@ from torch.utils.tensorboard import SummaryWriter
 from perception import runs
 from perception.cli import eval_depth, eval_seg, report, train
 from perception.config.load import load_config
+from perception.data.seen import Seen
+from perception.evaluation.segmentation import LabelScores
 from perception.inference.predictor import Prediction, Predictor
 from perception.report.health import signals
 from perception.report.probe import Frame, Probe
-from perception.report.scores import score_run
+from perception.report.scores import ScoredSet, ScoredSets, score_run
 from perception.runs.metrics import Curve, append_entry, log_entry, read_log, rewind
 from perception_datasets.classes import class_set
 from tests.filming import FOV, drive, write_video
@@ -111,7 +114,7 @@ def test_a_missing_validation_set_costs_one_line(run):
 
 def test_out_of_time_both_networks_are_scored_on_the_same_sample(run):
     network = Predictor.load(run)
-    (depth,) = score_run(network.config, {"before": network, "after": network}, seconds=0).depth
+    (depth,) = score_run(network.config, Seen(), {"before": network, "after": network}, seconds=0).depth
     assert (depth.images, depth.total) == (1, 3) and depth.scores["before"] == depth.scores["after"]
 
 
@@ -194,8 +197,12 @@ def healthy_log():
     return log | {"time": {"step": curve(1), "waiting_for_data": curve(0.1)}}
 
 
-def worries(tiny, log, probes=()):
-    return [signal.title for signal in signals(load_config(tiny), log, probes, compare=True) if signal.worries]
+def worries(tiny, log, probes=(), scores=None):
+    return [
+        signal.title
+        for signal in signals(load_config(tiny), log, probes, scores or ScoredSets(), True)
+        if signal.worries
+    ]
 
 
 @pytest.mark.parametrize(
@@ -238,3 +245,9 @@ def test_each_harm_of_adaptation_worries_its_own_signal(tiny, labels, confidence
     wild = Prediction(np.full((1, 10), 5), np.zeros((1, 10)), np.ones((1, 10)))
     bonnet = Frame("masked", image, ~everywhere, {"before": before, "after": wild})
     assert worries(tiny, {}, [Probe("fog", [frame, bonnet])]) == titles
+
+
+@pytest.mark.parametrize(("human", "titles"), [(0.0, ["Classes that are found"]), (20.0, []), (None, [])])
+def test_a_class_that_was_never_learnt_worries_though_its_share_never_fell(tiny, human, titles):
+    scores = {"after": LabelScores(40, {"flat": 90.0, "human": human}, 1, 0)}
+    assert worries(tiny, {}, scores=ScoredSets([ScoredSet(SimpleNamespace(name="fog"), 1, 1, scores, None)])) == titles

@@ -1,4 +1,4 @@
-"""A real training process, stopped from outside. KILLS=24 makes the kill test the full drill of docs/resuming.md."""
+"""A real training process, stopped from outside. KILLS=24 makes the kill test longer."""
 
 import os
 import random

@@ -10,6 +10,7 @@ from perception.config.load import load_config
 from perception.config.run import Rates, Stage
 from perception.data.batches import load_steps
 from perception.data.streams import open_streams
+from perception.models.adversaries import MonoDevsClassifier
 from perception.models.style import moments
 from perception.ranks import Ranks
 from perception.training.build import build_accelerator, build_objective
@@ -196,6 +197,19 @@ def test_a_batch_with_nothing_to_learn_from_costs_nothing(tiny):
         batch["labels"].fill_(IGNORE) if "labels" in batch else batch["strong_valid"].fill_(False)
     scalars = bench.backward()
     assert {value for name, value in scalars.items() if name.startswith(("loss", "gradient"))} == {0}
+
+
+def test_the_pose_networks_batch_norm_trains_beside_a_frozen_one(tiny):
+    bench = Bench(tiny, {"sfm": 1}, batch_norm="frozen")
+    bench.step()
+    assert bench.objective.terms["sfm"].pose.encoder.backbone.bn1.running_mean.any()
+
+
+def test_the_papers_classifier_is_blind_to_what_a_whole_domain_shares():
+    classifier, features = MonoDevsClassifier(4, (3, 5)), torch.rand(6, 4, 3, 5)
+    torch.nn.init.constant_(classifier[0].weight, 0.1)  # the ReLU then passes everything
+    torch.testing.assert_close(classifier(features + 5), classifier(features), atol=1e-3, rtol=0)
+    assert classifier(features).std() > 0.01 and classifier(features[:1]).shape == (1,)
 
 
 @pytest.mark.parametrize("policy", ["frozen", "batch"])

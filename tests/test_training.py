@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -286,3 +287,10 @@ def test_a_static_video_is_refused(tiny, tmp_path):
             "{video: {name: kitti_raw}, size: [64, 64]}",
         )
     assert not (tmp_path / "run").exists()
+
+
+def test_the_time_left_is_of_one_stage(tiny, tmp_path, capsys):
+    train(tiny, tmp_path)
+    bars = capsys.readouterr().err
+    assert re.search(r"warm_up \(stage 1 of 2\).* 2/2 \[.*left in this stage", bars)
+    assert re.search(r"self_training \(stage 2 of 2\).* 3/3 \[", bars)

@@ -101,8 +101,9 @@ def shared_streets(config: Config) -> Iterator[str]:
         x: (x.dataset.world or World()).seed for x in dataset_entries(config) if x.is_rendered and x.role != "video"
     }
     for scored in (entry for entry in worlds if not entry.trains):
-        for entry in (entry for entry in worlds if entry.trains and worlds[entry] == worlds[scored]):
-            yield f"{entry.name} trains on the streets that {scored.name} scores. Give their worlds different seeds."
+        for entry in (entry for entry in worlds if entry.trains and entry.domain in config.sources):
+            if worlds[entry] == worlds[scored]:
+                yield f"{entry.name} trains on the streets that {scored.name} scores. Give their worlds other seeds."
 
 
 def custom_overlaps(entry: DatasetEntry) -> Iterator[str]:

@@ -20,7 +20,7 @@ class Overlap(NamedTuple):
     """Those to score."""
     left_out: list[str]
     own_footage: int = 0
-    """How many of `frames` trained without their truth. Only depth is scored on such."""
+    """How many of `frames` trained without their truth. Of real images, only depth is scored on such."""
     unknown: tuple[str, ...] = ()
 
     @property
@@ -49,7 +49,8 @@ def find_overlap(chosen: ScoringSet, reader: Reader, config: Config, seen: Seen)
     elif (len(seen.labelled) or len(seen.unlabelled)) and not isinstance(reader, StoreReader):
         own = thumbnails(reader, Path(config.cache_dir))
         labelled, unlabelled = are_among(own, seen.labelled), are_among(own, seen.unlabelled)
-    is_out = labelled if isinstance(chosen.protocol, DepthProtocol) else labelled | unlabelled
+    keeps_unlabelled = isinstance(chosen.protocol, DepthProtocol) or chosen.spec.name == "world"
+    is_out = labelled if keeps_unlabelled else labelled | unlabelled
     if is_out.all():
         raise InputError(f"The run trained on all {len(reader)} images of {chosen.name}, so none is left to score.")
     left_out = [reader.keys[index] for index in np.flatnonzero(is_out).tolist()]

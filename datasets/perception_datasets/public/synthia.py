@@ -51,7 +51,8 @@ class Synthia(LayoutReader):
 
     def camera(self, index: int) -> Camera:
         self.require("camera")
-        return self._camera.at_resolution(self.image_size(index))
+        size = self.image_size(index)
+        return self._camera.at_resolution(size) if self._camera_file else self._camera.resized(size)
 
     def raw_labels(self, path: Path, *legend: Path) -> NDArray[np.integer]:
         return read_uint16(path, channels=3)[..., 0]  # The second channel numbers instances.
