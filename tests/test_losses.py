@@ -9,7 +9,7 @@ from kornia.filters import box_blur
 from kornia.losses import inverse_depth_smoothness_loss
 
 from perception.geometry.warping import Reprojection, pose_matrix, resize
-from perception.losses.depth import depth_error, depth_weights, slope_error
+from perception.losses.depth import depth_error, depth_weights, overshoot, slope_error
 from perception.losses.photometric import TIE, sfm_loss, smoothness, without_scale_gradient
 from perception.losses.segmentation import disagreement, domain_loss, rectification, self_information
 from perception.losses.ssim import PhotometricError
@@ -161,3 +161,9 @@ def test_slope_error_ignores_scale_and_unknown_depth_but_not_blur():
     flat = slope_error(torch.ones_like(truth), truth, 80).item()
     assert flat == pytest.approx(math.log(4) * (1 / 7 + 1 / 3 + 1) / 3)
     assert slope_error(torch.ones_like(truth), truth * (truth > 5), 80).item() == 0
+
+
+def test_only_depth_that_is_put_too_far_overshoots():
+    truth = torch.tensor([10, 10, 2, math.inf])
+    predicted = torch.tensor([5, 10 * math.exp(0.5), 2 * math.exp(2), 200])
+    assert overshoot(predicted, truth, 80).tolist() == pytest.approx([0, 0.25, 3, 0])

@@ -43,7 +43,7 @@ LABELS: dict[Maker, set[Label]] = {
     furniture.road_sign: {Label.POLE, Label.SIGN},
     furniture.gantry_sign: {Label.POLE, Label.SIGN},
     furniture.traffic_light: {Label.POLE, Label.LIGHT, Label.SIGN},
-    furniture.clutter: {Label.STATIC},
+    furniture.clutter: {Label.BUILDING},
     plants.palm: {Label.VEGETATION},
 }
 

@@ -16,6 +16,8 @@ class SourceLabelsConfig:
 class SourceDepthConfig:
     error: Literal["log", "metres"] = "log"
     """L1 on log depth or, as in MonoDEVSNet, on depth."""
+    too_far: NonNegativeFloat = 0.0
+    """Weight of the squared log error of pixels that are put too far. Where the network is unsure, it then errs near."""
     max_depth: PositiveFloat = 80.0
     """The d_max cut, in metres: the true depth of farther pixels is not used."""
     far_weight: NonNegativeFloat = 0.1

@@ -1,6 +1,7 @@
 """Supervised depth. Maps are (B, 1, H, W)."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -9,6 +10,12 @@ def depth_error(predicted: Tensor, truth: Tensor, max_depth: float, in_log: bool
     capped = truth.clamp(1e-3, max_depth)
     error = (predicted / capped).log() if in_log else predicted - capped
     return torch.where(truth < max_depth, error, error.clamp(max=0)).abs()
+
+
+def overshoot(predicted: Tensor, truth: Tensor, max_depth: float) -> Tensor:
+    """The square of the log error where a pixel is put too far; linear from a factor of e on."""
+    error = (predicted.clamp(max=max_depth) / truth.clamp(1e-3, max_depth)).log().relu()
+    return 2 * F.huber_loss(error, torch.zeros_like(error), reduction="none")
 
 
 def depth_weights(truth: Tensor, by_class: Tensor | float, max_depth: float, far_weight: float) -> Tensor:

@@ -10,11 +10,11 @@ sources:
       world: &streets
         frames: 512
         seed: 101
-        random_camera: {focal: [340, 800]}
+        random_camera: {focal: [400, 860]}
         looks: [clear, overcast, sunset, dusk, fog, night, rain, snow]
         queues: 0.25
         artefacts: 0.6
-    size: [736, 224]
+    size: [864, 256]
     <<: &unaugmented {batch: 2, jitter: 0, flip: false}
   wide:
     stills:
@@ -25,8 +25,8 @@ sources:
   square:
     stills:
       name: world
-      world: {<<: *streets, seed: 103, frames: 640, random_camera: {focal: [230, 860]}}
-    size: [464, 352]
+      world: {<<: *streets, seed: 103, frames: 576, random_camera: {focal: [260, 900]}}
+    size: [528, 400]
     <<: *unaugmented
   upright:
     stills:
@@ -43,16 +43,17 @@ model:
 
 source_labels:
   class_weights:
-    {sidewalk: 1.5, wall: 2, fence: 1.5, pole: 2, traffic light: 2.5, traffic sign: 2,
-     person: 1.7, rider: 2, truck: 1.3, bus: 1.5, train: 1.5, motorcycle: 2, bicycle: 1.7}
+    {sidewalk: 1.7, wall: 2.5, fence: 1.2, pole: 2.3, traffic light: 2.5, traffic sign: 2,
+     person: 0.8, rider: 1.2, truck: 1.3, bus: 1.2, train: 2, motorcycle: 2, bicycle: 1.3}
 source_depth:
   class_weights: {pole: 2, person: 3, rider: 3, car: 2, truck: 2, bus: 2}
   edges: 1
+  too_far: 1
 
 stages:
   source:
-    steps: 1350
-    weights: {source_labels: 0.35, source_depth: 0.5}
+    steps: 1600
+    weights: {source_labels: 0.4, source_depth: 0.5}
     rates: {decoders: 1.8e-3, agnostic_head: 8.0e-3}
     weight_decay: 0.05
     warmup_steps: 50

@@ -8,7 +8,7 @@ from perception.config.terms import SourceDepthConfig, SourceLabelsConfig
 from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.geometry.warping import resize
-from perception.losses.depth import depth_error, depth_weights, slope_error
+from perception.losses.depth import depth_error, depth_weights, overshoot, slope_error
 from perception.losses.segmentation import cross_entropy
 from perception.models.network import Network
 from perception.training.terms.base import Loss, Term, class_weights
@@ -70,6 +70,8 @@ class SourceDepth(Term):
         depths = [1 / resize(1 / depth, truth.shape[-2:]) for depth in view.depths]
         errors = [depth_error(depth, truth, settings.max_depth, settings.error == "log") for depth in depths]
         loss = view.mean(weights * torch.stack(errors).mean(0))
+        if settings.too_far:
+            loss = loss + settings.too_far * view.mean(weights * overshoot(depths[0], truth, settings.max_depth))
         if settings.edges:
             loss = loss + settings.edges * view.mean(slope_error(depths[0], truth, settings.max_depth))
         view.show("true_depth", "depth", truth[:, 0])

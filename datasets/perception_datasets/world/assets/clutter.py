@@ -1,4 +1,4 @@
-"""Things on a pavement that belong to no class, which Cityscapes calls static."""
+"""Things on a pavement. They are labelled as building, since a network that is told nothing takes them for people."""
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +13,7 @@ WHITE = (230, 230, 230)
 
 
 def _finish(rng: Generator, name: str, colour: Colour | None = None) -> Material:
-    return Material(colour or vary(rng, COLOURS), texture(rng, name), Label.STATIC)
+    return Material(colour or vary(rng, COLOURS), texture(rng, name), Label.BUILDING)
 
 
 def _litter_bin(rng: Generator) -> list[Mesh]:

@@ -24,7 +24,6 @@ SHEET, SOLID, FOLIAGE = range(3)
 class Label(IntEnum):
     """Cityscapes label ids."""
 
-    STATIC = 4
     ROAD = 7
     SIDEWALK = 8
     BUILDING = 11

@@ -65,6 +65,8 @@ class Artefacts:
     """Light that the windscreen adds, (H, W, 3), where 1 is white."""
     vignette: float = 0
     cast: tuple[float, ...] = (1, 1, 1)
+    mottling: Floats | None = None
+    """The blotches of colour that a sensor at high gain leaves in the shade, (H, W, 3), where 1 is white."""
     resolution: float = 1
     """Of the sensor, as a share of the picture's."""
     sharpening: int = 0
@@ -88,7 +90,8 @@ class Artefacts:
             travel=sometimes(0.3, 0.04, 0.25),
             veil=_veil(rng, camera, haze, glare, reflections) if haze or glare or reflections else None,
             vignette=sometimes(0.45, 0.15, 0.65),
-            cast=tuple(np.exp(rng.normal(0, sometimes(0.5, 0.03, 0.11), 3)).tolist()),
+            cast=tuple(np.exp(rng.normal(0, sometimes(0.5, 0.03, 0.16), 3)).tolist()),
+            mottling=_mottling(rng, camera) if rng.random() < (0.5 if exposure < 0.28 else 0.05) else None,
             resolution=sometimes(0.3, 0.45, 0.85, otherwise=1),
             sharpening=round(sometimes(0.35, 40, 160)),
             quality=round(sometimes(0.5, 25, 85)) or None,
@@ -107,6 +110,9 @@ class Artefacts:
         return view._replace(radiance=radiance * np.array(self.cast, np.float32))
 
     def after_sensor(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        if self.mottling is not None:
+            shade = (1 - pixels.mean(-1, keepdims=True) / 255) ** 3
+            pixels = (pixels + 255 * shade * self.mottling).clip(0, 255).astype(np.uint8)
         image = Image.fromarray(pixels)
         if self.resolution < 1:
             width, height = (max(round(side * self.resolution), 1) for side in image.size)
@@ -137,6 +143,12 @@ def _grid(camera: Camera) -> tuple[Floats, Floats]:
     reach = float(np.hypot(*camera.size)) / 2
     x, y = ((np.arange(side, dtype=np.float32) - side / 2) / reach for side in camera.size)
     return x[None], y[:, None]
+
+
+def _mottling(rng: Generator, camera: Camera) -> Floats:
+    grain = rng.uniform(0.4, 1.3)
+    noise = gaussian_filter(rng.standard_normal((camera.height, camera.width, 3), np.float32), (grain, grain, 0))
+    return noise / noise.std() * rng.uniform(0.01, 0.06) + rng.uniform(0, 0.06, 3).astype(np.float32)
 
 
 def _veil(rng: Generator, camera: Camera, haze: float, glare: float, reflections: float) -> Floats:

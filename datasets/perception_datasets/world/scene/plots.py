@@ -36,6 +36,8 @@ class Plots:
         self.side = roadside.side
 
     def build(self, span: Span) -> None:
+        if lawn := self.roadside.lawn:
+            self.site.strip(self.roadside.grass, span, (self._t(-lawn), self._t(0)))
         start = span[0]
         while start < span[1] - 6:
             end = min(start + self.rng.uniform(25, 70), span[1])
@@ -43,10 +45,13 @@ class Plots:
             start = end
 
     def _t(self, offset: float) -> float:
-        return self.roadside.t(self.roadside.border + offset)
+        return self.roadside.t(self.roadside.border + self.roadside.lawn + offset)
 
     def _plant(self, makers: list[Maker], s: float, offset: float, z: float = 0, scale: float = 1) -> None:
-        self.roadside.plant(pick(self.rng, makers), s, self.roadside.border + offset, z, scale)
+        maker, offset = pick(self.rng, makers), self.roadside.lawn + offset
+        if maker is not plants.bush and offset > 3:
+            scale = min(scale * self.road.maturity, 2.5)
+        self.roadside.plant(maker, s, self.roadside.border + offset, z, scale)
 
     def _boundary(self, span: Span) -> None:
         site = self.site

@@ -52,6 +52,8 @@ class Road:
     """Metres by which the land lies below the road."""
     surface: Material
     trees: list[Maker]
+    maturity: float
+    """How many times as tall the trees behind the roadside grow as those that are planted along a street."""
 
     @property
     def urban(self) -> bool:
@@ -109,4 +111,5 @@ def plan_road(site: Site, setting: str) -> Road:
         drop=rng.uniform(0.6, 4) if rural and site.chance(0.35) else 0,
         surface=roadway(rng, cobbled=setting in ("city", "lane") and site.chance(0.14)),
         trees=[leafy, plants.palm if site.chance(0.2 if american else 0.03) else leafy, leafy, plants.conifer],
+        maturity=rng.uniform(1.2, 2.1) if setting != "city" and site.chance(0.6) else 1,
     )

@@ -12,6 +12,7 @@ from perception_datasets.world.scene.traffic import group
 
 VERGES = {"city": 0.1, "suburb": 0.3, "avenue": 0.5, "highway": 0.55, "lane": 0.0}
 """How often a strip of grass lines the road."""
+LAWNS = {"suburb": 0.15, "avenue": 0.25, "highway": 0.5, "country": 0.3, "motorway": 0.4}
 PAVEMENTS = {"city": (1.8, 6.5), "suburb": (1.5, 3.5), "avenue": (2, 5), "highway": (1.3, 2.5)}
 
 
@@ -27,6 +28,8 @@ class Roadside:
         self.pavement = self.rng.uniform(*PAVEMENTS[road.setting]) if road.setting in PAVEMENTS else 0
         self.slope = 2 * road.drop
         """The width of the embankment."""
+        self.lawn = self.rng.uniform(3, 16) if site.chance(LAWNS.get(road.setting, 0)) else 0
+        """The open ground before the plots begin."""
         self.border = max(self.verge + self.pavement + self.slope, 0.3)
         self.kerb = pick(self.rng, [KERB, KERB, KERB, 0.04])
         self.grass = grass(self.rng, 1)

@@ -134,7 +134,7 @@ def horizon(site: Site, road: Road) -> None:
         elif road.end < END or site.chance(0.7):
             for offset in (-3, 3):
                 tree = pick(rng, [*road.trees, plants.thicket])
-                site.put(tree, road.end + rng.uniform(4, 12), t + offset, scale=1.2)
+                site.put(tree, road.end + rng.uniform(4, 12), t + offset, scale=1.2 * road.maturity)
     for angle in site.spaced(-1.3, 1.3, 0.02, pick(rng, [0.08, 0.2])):
         reach = rng.uniform(170, 260)
         position = (reach * math.sin(angle), reach * math.cos(angle), site.level)
