@@ -17,11 +17,12 @@ from accelerate.commands.launch import launch_command_parser
 from PIL import Image
 
 from perception import Predictor
-from perception.cli import export, train
+from perception.cli import export, predict, train
 from perception.cli.common import config_parser, parse_with_overrides
 from perception.config.load import load_config, preset_names
 from perception.data.entries import DatasetEntry
 from perception_datasets import Camera
+from tests.filming import drive, write_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
@@ -96,7 +97,7 @@ def save_examples(tiny, tmp_path, monkeypatch):
 
 
 def test_every_page_with_python_has_a_test_below():
-    tested = ["adding-a-dataset", "adding-a-term", "onnx", "python", "virtual-world"]
+    tested = ["adding-a-dataset", "adding-a-term", "deploy", "onnx", "python", "virtual-world"]
     assert {page for page in PAGES if blocks(page, "python")} == {f"docs/{name}.md" for name in tested}
 
 
@@ -109,6 +110,15 @@ def test_predicting(user_folder, monkeypatch):
     assert result.lens.distorts
     assert np.array_equal(points[..., 2], result.depth)
     assert points[54, 10, 0] < 0 < points[54, -10, 0]
+
+
+def test_reading_a_videos_compact_maps(user_folder, monkeypatch):
+    monkeypatch.chdir(user_folder)
+    predict.main(
+        [str(write_video(Path("drive.mp4"), drive(2))), "--out", "predictions", "--fov", "80", "--save", "maps"]
+    )
+    found = run_python("docs/deploy.md")
+    assert found["seconds"] == 0 and found["labels"].shape == found["metres"].shape and found["metres"].all()
 
 
 def test_the_onnx_example_agrees_with_the_predictor(user_folder, monkeypatch):
@@ -153,7 +163,10 @@ def write_town(root):
     labels = np.uint8([2, 1, 3, 0, 255]).repeat([16, 16, 16, 8, 8])[:, None].repeat(192, 1)
     for split in ("train", "val"):
         for number in range(4):
-            image, depth = scene[:, 4 * number :][:, :192], np.full((64, 192), 10 * 256, np.uint16)
+            image, depth = (
+                scene[:, 4 * number + 40 * (split == "val") :][:, :192],
+                np.full((64, 192), 10 * 256, np.uint16),
+            )
             for kind, pixels in {"images": image, "labels": labels, "depth": depth}.items():
                 path = root / split / kind / f"drive1/{number:06}.png"
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -240,7 +253,7 @@ def test_scripts_and_flags_exist(page, capsys):
         before, command, arguments = split_command(words)
         known = launcher_flags() if "accelerate" in before else FOREIGN_FLAGS.get(words[0], set())
         assert flags_in(before) <= known, words
-        if not command:
+        if not hasattr(command, "main"):
             continue
         with pytest.raises(SystemExit):
             command.main(["--help"])

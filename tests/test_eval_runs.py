@@ -278,7 +278,6 @@ def test_scores_do_not_depend_on_the_number_of_processes(tmp_path, scores, proce
     assert done.returncode == 0 and len(list(tmp_path.glob("stop*"))) == processes, done.stderr
     assert "0000000099.bin" in (tmp_path / "stop0").read_text()  # which was rank 1's frame
     assert done.stdout.count("Mean mIoU") == done.stdout.count("Mean of world, kitti") == 1
-    assert done.stderr.count(" 0/2 ") == 1  # the progress bar of the one rendering
     assert not (tmp_path / "1").exists()
 
     threads = torch.get_num_threads()

@@ -161,14 +161,14 @@ def test_earlier_metres_are_removed_but_never_the_users_files(run, tmp_path):
     command(run, source, out, "--fov", 90)
     assert set(files(out)) == PICTURES | {"x_depth.npy", "x_depth.png"}
     (out / "x_depth.png").write_text("corrected by the user")
-    command(run, source, out)
+    command(run, source, out, "--save", "labels")
     assert set(files(out)) == PICTURES | {"x_depth.png"}
 
 
-def test_a_longer_videos_earlier_metres_are_removed(run, tmp_path):
-    command(run, clip(tmp_path / "x.mp4", 3), out := tmp_path / "out", "--fov", 60)
+def test_a_videos_earlier_metres_are_removed(run, tmp_path):
+    command(run, clip(tmp_path / "x.mp4", 3), out := tmp_path / "out", "--fov", 60, "--save", "depth", "kitti")
     assert len(list(out.rglob("*_depth.*"))) == 6
-    command(run, clip(tmp_path / "x.mp4", 2), out)
+    command(run, tmp_path / "x.mp4", out)
     assert not list(out.rglob("*_depth.*"))
 
 

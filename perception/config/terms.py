@@ -17,7 +17,7 @@ class SourceDepthConfig:
     error: Literal["log", "metres"] = "log"
     """L1 on log depth or, as in MonoDEVSNet, on depth."""
     too_far: NonNegativeFloat = 0.0
-    """Weight of the squared log error of pixels that are put too far. Where the network is unsure, it then errs near."""
+    """Weight of the squared log error of pixels that are put too far. Where unsure, the network then errs near."""
     max_depth: PositiveFloat = 80.0
     """The d_max cut, in metres: the true depth of farther pixels is not used."""
     far_weight: NonNegativeFloat = 0.1
@@ -49,7 +49,7 @@ class ConfusionConfig:
     ramp: PositiveFloat | None = 10.0
     """The reversal grows as 2 / (1 + exp(-ramp * progress)) - 1 over the steps that weigh it; null keeps it at 1."""
     classifier: Literal["pooled", "monodevs"] = "pooled"
-    """The paper's own needs one image size in all domains, and is far weaker, so it takes the paper's weight of 10."""
+    """The paper's own is far weaker, so it alone takes the paper's weight of 10."""
 
 
 @dataclass

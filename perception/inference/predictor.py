@@ -112,7 +112,8 @@ class Predictor:
         """The agnostic head; or `target`'s, or the first, if only those have trained, as in CoaST's warm-up."""
         begun = [self.config.stages[name] for name, steps in self.config.stage_steps.items() if steps.start < self.step]
         others = self.network.head_names[1:]
-        if self.config.init_from or not (begun and others) or any(stage.trains_agnostic_head for stage in begun):
+        have_trained = others and any(stage.weights.get("source_labels") for stage in begun)
+        if self.config.init_from or not have_trained or any(stage.trains_agnostic_head for stage in begun):
             return AGNOSTIC
         return target if target in others else others[0]
 

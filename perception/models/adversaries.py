@@ -26,13 +26,14 @@ class DomainClassifier(nn.Module):
 
 
 class MonoDevsClassifier(nn.Sequential):
-    """The paper's, for bottlenecks of one size, `cells` (h, w). Its two outputs are given as their difference."""
+    """The paper's, for bottlenecks of `cells` (h, w), to which others are pooled. Its two logits become one."""
 
-    def __init__(self, channels: int, cells: tuple[int, ...]) -> None:
-        inputs = 128 * math.prod(math.ceil(side / 2) for side in cells)
+    def __init__(self, channels: int, cells: tuple[int, int]) -> None:
+        rows, columns = (math.ceil(side / 2) for side in cells)
         super().__init__(
-            *(nn.Conv2d(channels, 128, 5, 2, 2, bias=False), nn.ReLU(), nn.Flatten()),
-            *(nn.Linear(inputs, 100), nn.BatchNorm1d(100), nn.ReLU(), nn.Linear(100, 2)),
+            *(nn.Conv2d(channels, 128, 5, 2, 2, bias=False), nn.ReLU()),
+            *(nn.AdaptiveAvgPool2d((rows, columns)), nn.Flatten()),
+            *(nn.Linear(128 * rows * columns, 100), nn.BatchNorm1d(100), nn.ReLU(), nn.Linear(100, 2)),
         )
 
     def forward(self, bottleneck: Tensor) -> Tensor:

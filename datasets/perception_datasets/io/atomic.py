@@ -52,7 +52,7 @@ def atomic_path(path: Path, sync: bool = True) -> Iterator[Path]:
         _tidy_once(path.parent.absolute())
         partial = path.parent / f".{uuid4().hex}.partial"
         try:
-            with partial.open("xb") as file:
+            with partial.open("wb") as file:
                 with suppress(OSError):  # where there are no locks, nothing counts as abandoned either
                     fcntl.flock(file, fcntl.LOCK_EX)
                 yield partial

@@ -16,7 +16,7 @@ from perception.models.adversaries import Discriminator, DomainClassifier, MonoD
 from perception.models.network import Network
 from perception.training.terms.base import Loss, Term
 from perception.training.view import View
-from perception_datasets import InputError, class_set
+from perception_datasets import class_set
 
 
 class Confusion(Term):
@@ -32,19 +32,12 @@ class Confusion(Term):
         self.settings: ConfusionConfig = config.confusion
         weighing = [name for name, stage in config.stages.items() if stage.weights.get("confusion")]
         self.spans = [config.stage_steps[name] for name in weighing]
-        is_pooled = self.settings.classifier == "pooled"
-        self.classifier = DomainClassifier(network.trunk.channels[-1]) if is_pooled else self._papers(config, network)
-
-    def _papers(self, config: Config, network: Network) -> nn.Module:
-        sizes = {(not x.is_video and x.settings.crop) or x.settings.size for x in self.streams}
-        if len(sizes) > 1 or network.encoder.is_frozen:
-            raise InputError(
-                "MonoDEVSNet's own classifier needs an encoder that trains, and one size or crop in all domains. "
-                "Set confusion.classifier to `pooled`, with a confusion weight near 0.02."
-            )
-        with torch.no_grad():
-            bottleneck = network.encoder.eval()(torch.zeros(1, 3, *sizes.pop()[::-1]))[-1]
-        return MonoDevsClassifier(bottleneck.shape[1], bottleneck.shape[2:])
+        channels, stride = network.trunk.channels[-1], network.trunk.strides[-1]
+        if self.settings.classifier == "pooled":
+            self.classifier: nn.Module = DomainClassifier(channels)
+        else:
+            width, height = next(iter(config.targets.values())).size
+            self.classifier = MonoDevsClassifier(channels, (round(height / stride), round(width / stride)))
 
     def takes(self, stream: Stream, network: Network) -> bool:
         return stream.is_primary
