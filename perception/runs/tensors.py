@@ -23,7 +23,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], **notes: Any) -> Non
     try:
         write_atomically(path, content)
     except InputError as error:
-        raise TrainingError(f"{error} Earlier files are intact; make room, then use --resume.") from None
+        raise TrainingError(f"{error} Earlier files are intact, so --resume can continue.") from None
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The progress bar, metrics.jsonl and TensorBoard. These hooks run on the main rank alone."""
 
 import sys
+import threading
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -61,10 +62,12 @@ class Logger(Hook):
         self.run = run
         self.accelerator = accelerator
         self.recent: defaultdict[str, list[float]] = defaultdict(list)
+        self.excepthook = threading.excepthook
 
     def before_train(self, trainer: Trainer) -> None:
         # Both logs drop what an interrupted launch wrote after its last checkpoint.
         rewind(self.run, trainer.step)
+        threading.excepthook = self._quiet_disk_errors
         with writing(self.run / TENSORBOARD):
             self.accelerator.init_trackers(TENSORBOARD, init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
 
@@ -88,6 +91,12 @@ class Logger(Hook):
         for tracker in self.accelerator.trackers:
             with suppress(OSError):  # a full disk has been reported already
                 tracker.finish()
+        threading.excepthook = self.excepthook
+
+    def _quiet_disk_errors(self, failure: threading.ExceptHookArgs) -> None:
+        """TensorBoard's thread would print a traceback. Its error is raised again at the next entry."""
+        if not isinstance(failure.exc_value, OSError):
+            self.excepthook(failure)
 
 
 def _tagged(trainer: Trainer, result: StepResult) -> dict[str, float]:
