@@ -11,8 +11,6 @@ import numpy as np
 import pytest
 
 from perception.cli import cache
-from perception.config.load import load_config
-from perception.data.streams import open_streams
 from perception_datasets import InputError, World, class_set
 from perception_datasets.io.atomic import PARTIAL_FILES, DiskFull, atomic_path, remove_abandoned
 from perception_datasets.io.hdf5 import Hdf5Writer
@@ -23,6 +21,7 @@ from tests.filming import drive, write_video
 from tests.launching import start
 from tests.test_footage import footage
 from tests.test_signals import wait_for
+from tests.test_training import train
 
 RENDER = """
 import sys
@@ -128,5 +127,5 @@ def test_clearing_keeps_the_users_files(tmp_path, capsys):
 
 def test_training_keeps_the_cache_to_its_limit_and_its_own_worlds_in_it(tiny, tmp_path):
     old = filled(tmp_path, "old", 100).folder
-    streams = open_streams(load_config(tiny, {"cache_dir": str(tmp_path), "cache_gb": 0}))
-    assert not old.exists() and len(usage(tmp_path)) == len(streams) == 3
+    train(tiny, tmp_path / "run", "--cache_dir", tmp_path, "--cache_gb", 0, "--stop_after", 1)
+    assert not old.exists() and len(usage(tmp_path)) == 3

@@ -89,6 +89,26 @@ def test_a_long_folder_of_frames_is_bounded_too(tmp_path):
     assert 30 <= len(reader) <= 60 and np.array_equal(reader.image(0), view(0.1 * int(reader.keys[0][5:-4])))
 
 
+@pytest.mark.parametrize("clock", ["restarts", "pauses.mp4", "pauses.mkv", "strides"])
+def test_the_budget_counts_frames_whatever_the_clock_says(clock, tmp_path):
+    if clock == "restarts":
+        path = joined(tmp_path / "a.ts", *(drive(80, 0.1, start=10 * k) for k in range(3)))
+    elif clock == "strides":  # a folder of frames has no clock, and these are too far apart to skip any
+        path = write_frames(tmp_path / "frames", [view(k % 30) for k in range(240)])
+    else:
+        times = [k / 10 + 3600 * (k >= 100) for k in range(240)]
+        path = write_video(tmp_path / clock, drive(240, 0.1), times=times, g="10")
+    reader = footage(path, video=False, selection=Selection(frames=120))
+    assert "They hold 120 of 240 frames" in reader.notes[0] and len(set(reader.keys)) == len(reader) > 50
+
+
+def test_a_cut_clip_is_named_though_only_stretches_are_decoded(tmp_path):
+    whole = write_video(tmp_path / "card/a.mkv", drive(100), g="10").read_bytes()
+    (tmp_path / "card/b.mkv").write_bytes(whole[: len(whole) // 2])
+    reader = footage(tmp_path / "card", selection=Selection(frames=20))
+    assert reader.warnings == [f"{tmp_path}/card/b.mkv is cut short."]
+
+
 def as_first_release_saved_it(run):
     saved = yaml.safe_load((run / runs.CONFIG).read_text())
     for domain in (*saved["sources"].values(), *saved["targets"].values()):

@@ -186,3 +186,24 @@ def test_a_run_stopped_before_its_agnostic_head_trains_labels_with_a_head_that_d
 def test_prediction_sees_a_targets_frames_at_the_size_that_scores_them(tmp_path):
     (tmp_path / runs.CONFIG).write_text("base: street-mini")
     assert predictor.input_size(runs.run_config(tmp_path), (1242, 375)) == (576, 176)
+
+
+def test_a_class_file_that_is_edited_labels_anew(tmp_path):
+    run, found = make_run(tmp_path, classes="19"), []
+    for text in ("{a: [flat, sky, nature], b: [vehicle, human]}", "{a: [vehicle, human], b: [flat, sky, nature]}"):
+        (tmp_path / "mine.yaml").write_text(text)
+        command(run, photo(tmp_path / "x.png"), tmp_path / "out", "--classes", tmp_path / "mine.yaml")
+        found.append(np.asarray(Image.open(tmp_path / "out/x_labels.png")))
+    assert (found[0] < 2).any() and np.array_equal(found[0] == 0, found[1] == 1)
+
+
+def test_a_name_that_another_job_takes_after_the_check_is_refused(run, tmp_path, monkeypatch):
+    def overtaken(*_):
+        monkeypatch.undo()
+        command(run, photo(tmp_path / "tue/x.png", (50, 50)), tmp_path / "out")
+        return 0
+
+    monkeypatch.setattr("perception.cli.predict.check_room", overtaken)
+    with pytest.raises(SystemExit, match="1 of 1"):
+        command(run, photo(tmp_path / "mon/x.png"), tmp_path / "out")
+    assert Image.open(tmp_path / "out/x_labels.png").size == (50, 50)

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -83,9 +84,9 @@ class Job:
             print(UNUSED_MOUNT)
         self.asked = frozenset(args.save + ["ply"] * args.ply)
         self.lacking = self._lacking_kinds()
-        model = fingerprint(runs.find_run(run) / runs.MODEL), predictor.config, predictor.classes.names
+        model = fingerprint(runs.find_run(run) / runs.MODEL), predictor.config, predictor.network.groups
         settings = self.options, self.options.calibration, args.size, self.head, self.mask, args.save, args.ply
-        self.recipe = cache_name(code_version(), model, predictor.precision, settings)
+        self.recipe = cache_name(code_version(), model, class_table(predictor.classes), predictor.precision, settings)
         self._said: set[object] = set()
 
     def _lacking_kinds(self) -> set[str]:
@@ -103,7 +104,8 @@ class Job:
         """All that can be checked of a file without predicting."""
         kinds = self.asked.union(self.args.save or (FOR_VIDEOS if is_video(path) else FOR_PHOTOS)) - self.lacking
         source = Input.open(path, stem, kinds, self.recipe, self.args.video_stream)
-        self.camera(source, source.size)
+        if self.camera(source, source.size).camera is None:
+            source = replace(source, kinds=kinds - IN_METRES)
         destination.check(source.stem, source.origin, source.endings)
         if source.video and source.video.streams > 1 and self.args.video_stream is None:
             print(f"{path} has {source.video.streams} video streams. The first is used; --video_stream 1 is the next.")

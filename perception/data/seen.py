@@ -59,7 +59,9 @@ def thumbnails(reader: Reader, cache_dir: Path) -> Thumbnails:
 def record_seen(run: Path, config: Config, readers: Iterable[tuple[str, Reader]]) -> None:
     """`readers` are those of the real training sets, each with its domain."""
     seen = _seen(config, readers)
-    np.savez_compressed(content := io.BytesIO(), labelled=seen.labelled, unlabelled=seen.unlabelled)
+    np.savez_compressed(
+        content := io.BytesIO(), labelled=seen.labelled, unlabelled=seen.unlabelled, unknown=seen.unknown
+    )
     write_atomically(run / runs.SEEN, content.getvalue())
 
 
@@ -67,14 +69,15 @@ def load_seen(run: Path, config: Config) -> Seen:
     """From the run's record, or without one from its training sets, as far as they are at hand."""
     if (path := run / runs.SEEN).exists():
         with reading(path), np.load(path) as record:
-            return Seen(record["labelled"], record["unlabelled"])
+            return Seen(record["labelled"], record["unlabelled"], tuple(record["unknown"].tolist()))
     readers, unknown = [], []
     for entry in (entry for entry in dataset_entries(config) if entry.trains and not entry.is_rendered):
         try:
             readers.append((entry.domain, open_entry(entry)))
         except InputError:
             unknown.append(entry.name)
-    return _seen(config, readers)._replace(unknown=tuple(unknown))
+    seen = _seen(config, readers)
+    return seen._replace(unknown=(*seen.unknown, *unknown))
 
 
 def _seen(config: Config, readers: Iterable[tuple[str, Reader]]) -> Seen:
@@ -86,4 +89,4 @@ def _seen(config: Config, readers: Iterable[tuple[str, Reader]]) -> Seen:
     labelled, unlabelled = [earlier.labelled], [earlier.unlabelled]
     for domain, reader in readers:
         (labelled if domain in config.sources else unlabelled).append(thumbnails(reader, Path(config.cache_dir)))
-    return Seen(np.concatenate(labelled), np.concatenate(unlabelled))
+    return Seen(np.concatenate(labelled), np.concatenate(unlabelled), earlier.unknown)

@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from perception.config.run import Config, Domain
 from perception.data.check import quick_check, shared_streets
@@ -10,7 +9,6 @@ from perception.data.entries import DatasetEntry, dataset_entries, training_fiel
 from perception.data.packs import open_entry
 from perception_datasets import Field, InputError, Reader
 from perception_datasets.io.atomic import DiskFull
-from perception_datasets.storage.cache import trim
 from perception_datasets.storage.frame_store import StoredFrame
 
 
@@ -65,7 +63,6 @@ def open_streams(config: Config, is_new: bool = True, is_quiet: bool = False) ->
         warnings = (text for entry in readers if _cost(entry) == cost for text in readers[entry].warnings)
         for text in () if is_quiet else dict.fromkeys(warnings):
             print(f"warning: {text}", file=sys.stderr)
-    trim(Path(config.cache_dir), config.cache_gb)
     return [Stream(x.domain, x.settings, x.domain in config.sources, x.role == "video", readers[x]) for x in entries]
 
 

@@ -1,9 +1,11 @@
 """The folder that predictions go to. It never replaces a file of the user's, nor mixes those of two inputs."""
 
+import fcntl
 import os
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from perception_datasets import InputError
@@ -53,11 +55,22 @@ class Destination:
                 f"{path} is the prediction for {other}, so it is kept. Choose another --out, or --replace."
             )
 
-    def begin(self, stem: str, origin: Origin) -> None:
-        self._written.pop(origin, None)
-        for path in list(self._of_others(stem, origin)):
-            with writing(path):
-                path.unlink()
+    @contextmanager
+    def claiming(self, stem: str, origin: Origin) -> Iterator[None]:
+        """Holds the stem against other jobs, which may have taken it since it was checked."""
+        path = (self.folder / stem).parent / f"{LEDGER}.lock"
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            lock = path.open("a")
+        with lock:
+            with suppress(OSError):  # a file system without locks
+                fcntl.lockf(lock, fcntl.LOCK_EX, 1, zlib.crc32(os.fsencode(Path(stem).name.casefold())))
+            self.check(stem, origin, ())
+            self._written.pop(origin, None)
+            for other in list(self._of_others(stem, origin)):
+                with writing(other):
+                    other.unlink()
+            yield
 
     def finish(self, stem: str, origin: Origin) -> None:
         """Notes how many files the input has, under a name that no file of ours has."""

@@ -56,9 +56,8 @@ class Input:
     def bit_rate(self, kind: str) -> float:
         """The most that a video of this kind may take, in bits a second."""
         assert self.video
-        own = 8 * self.path.stat().st_size / max(self.video.seconds, 0.1)
         least = max(FEWEST_BITS * math.prod(self.size) * float(self.video.rate), 200_000)
-        return BIT_RATE_SHARES[kind] * min(max(own, least), 1e9)
+        return BIT_RATE_SHARES[kind] * min(max(self.video.bit_rate, least), 1e9)
 
     def estimated_bytes(self) -> float:
         total = 0.0

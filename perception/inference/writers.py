@@ -14,7 +14,7 @@ from perception.inference.formats import compact_depth, encoded, kitti_depth, vi
 from perception.inference.inputs import IN_METRES, Input
 from perception.inference.predictor import Prediction
 from perception.pictures.colours import DEPTH_RANGE, colour_depth, colour_labels, overlay
-from perception_datasets import ClassSet, InputError, Size, resize_map, size_of, size_text
+from perception_datasets import ClassSet, InputError, resize_map, size_of, size_text
 from perception_datasets.io.hdf5 import Hdf5Writer, write_hdf5
 from perception_datasets.io.photos import read_photo
 
@@ -37,10 +37,9 @@ class Writer:
     def frames(self) -> Generator[int, None, None]:
         """Yields the count after each frame. If it is closed early, its videos play up to there."""
         source, stem = self.source, self.source.stem
-        self.destination.begin(stem, source.origin)
-        with ExitStack() as self._open_files:
+        with self.destination.claiming(stem, source.origin), ExitStack() as self._open_files:
             self._videos: dict[str, Callable[[NDArray[np.uint8], float], None]] = {}
-            self._compact: tuple[Hdf5Writer, Size] | None = None
+            self._compact: tuple[Hdf5Writer, str] | None = None
             frames = ((x.pixels(), x.time) for x in source.video.frames()) if source.video else self._photo()
             for number, (image, time) in enumerate(frames):
                 try:
@@ -80,19 +79,21 @@ class Writer:
     def _append_compact(self, prediction: Prediction, time: float) -> None:
         """At the size at which the network saw the frame, which holds nearly all that it knows."""
         if "maps" not in self.source.kinds:
+            if prediction.relative_depth is not None:  # as with the other files in metres
+                self.destination.remove(self.destination.folder / (self.source.stem + ENDINGS["maps"]))
             return
         size, enter = prediction.input_size, self._open_files.enter_context
+        group = size_text(size) + "_no_depth" * (prediction.depth is None)
         if self._compact is None:
             partial = enter(self.destination.writing(self.source.stem + ENDINGS["maps"], self.source.origin))
-            self._compact = enter(write_hdf5(partial)), size
+            self._compact = enter(write_hdf5(partial)), group
         rows = {"time": np.array(time)}
         if prediction.labels is not None:
             rows["labels"] = resize_map(prediction.labels, size)
         if prediction.depth is not None:
             rows["depth"] = compact_depth(resize_map(prediction.depth, size))
-        file, first_size = self._compact
-        group = "" if size == first_size else f"{size_text(size)}/"
-        file.append({group + name: row for name, row in rows.items()}, packed=True)
+        file, first = self._compact
+        file.append({name if group == first else f"{group}/{name}": row for name, row in rows.items()}, packed=True)
 
     def _maps(self, stem: str, image: NDArray[np.uint8], prediction: Prediction) -> None:
         labels, depth, kinds = prediction.labels, prediction.depth, self.source.kinds

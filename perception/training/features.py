@@ -17,7 +17,7 @@ from perception.data.streams import Stream
 from perception.models.encoder import Encoder
 from perception.ranks import Ranks
 from perception_datasets.io.identity import stamps
-from perception_datasets.storage.cache import CacheEntry, trim
+from perception_datasets.storage.cache import CacheEntry
 from perception_datasets.storage.frame_store import FrameStore, StoredFrame, create_store
 
 BLOCK = 64
@@ -49,7 +49,6 @@ def cached_features(
     with ranks.sync_errors(), accelerator.autocast():
         for path in tqdm(missing, "Encoding the frames", unit="block", disable=not (ranks.is_main and missing)):
             _encode(encoder, by_path[path])
-    ranks.on_main(lambda: trim(Path(config.cache_dir), config.cache_gb))
     for stream, frames, path in blocks:
         store = FrameStore(path, "Delete it to encode its frames again.")
         stream.features.extend(StoredFrame(store, row) for row in range(len(frames)))

@@ -47,7 +47,7 @@ def check_resumable(run: Path, config: Config, inputs: Inputs) -> None:
 def own_inputs(config: Config) -> Inputs:
     """None if it trains from packs, which check their own files."""
     inputs: Inputs = {}
-    fingerprint_of = cache(fingerprint)
+    fingerprint_of = cache(_fingerprint)
     for entry in (x for x in dataset_entries(config) if x.trains and x.is_custom and not config.packs):
         place = f"{'sources' if entry.domain in config.sources else 'targets'}.{entry.domain}"
         masks, root = entry.settings.preprocess.files, entry.root
@@ -59,6 +59,13 @@ def own_inputs(config: Config) -> Inputs:
         for key, paths in ((f"{entry.role}.root", files), ("mask.image", masks)):
             inputs[f"{place}.{key}"] = [(_name(x, root), fingerprint_of(x)) for x in paths if x.is_file()]
     return inputs
+
+
+def _fingerprint(path: Path) -> str:
+    try:
+        return fingerprint(path)
+    except InputError:  # the reader leaves it out, and names it
+        return "unreadable"
 
 
 def _name(path: Path, root: Path) -> str:

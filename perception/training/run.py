@@ -32,6 +32,7 @@ from perception.training.resuming import Inputs, check_empty, check_resumable, o
 from perception.training.trainer import Trainer
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
+from perception_datasets.storage.cache import trim
 from perception_datasets.world import WorldReader
 
 LIBRARIES = ("street-perception", "torch", "torchvision", "timm", "kornia", "accelerate", "numpy", "scipy", "h5py")
@@ -56,6 +57,7 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
         progress.masks = stored_masks(config) or progress.masks
 
         stack.enter_context(cached_features(config, objective.network.encoder, streams, accelerator, ranks))
+        ranks.on_main(lambda: trim(Path(config.cache_dir), config.cache_gb))
         stack.enter_context(ranks.in_step(config.guards.stall_seconds))
 
         guard = Guard(config.guards, progress.streaks)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from perception_datasets import InputError, Size
-from perception_datasets.custom.clips import clip_files, open_clips
+from perception_datasets.custom.clips import FrameFolder, open_clips
 from perception_datasets.custom.preprocessing import Preprocessor
 from perception_datasets.custom.selection import Selection
 from perception_datasets.custom.stretches import Stretch, choose_stretches
@@ -31,7 +31,7 @@ class Card:
             raise InputError(f"The footage {root} needs a `camera`, such as {{fov: 90, mount_height: 1.4}}.")
         self.root, self.preprocess, self.size, self.selection = root, preprocess, size, selection
         self.clips, self.faults = open_clips(root, preprocess.files, selection.stream or 0)
-        files = [file for files in clip_files(root, preprocess.files).values() for file in files]
+        files = [file for x in self.clips for file in (x.pictures if isinstance(x, FrameFolder) else [x.path])]
         self.budget = math.inf if selection.frames == "all" else selection.frames or BUDGET
         lens = replace(preprocess.camera, mount_height=None, tilt=None)
         boxes = preprocess.mask and preprocess.mask.boxes

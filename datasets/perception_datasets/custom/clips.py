@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from perception_datasets import InputError, Size, same_shape, size_of, size_text
+from perception_datasets.io.containers import StreamChoice
 from perception_datasets.io.ledger import Ledgers
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import photo_size, read_photo
-from perception_datasets.io.video import Frame, StreamChoice, Video, is_video
+from perception_datasets.io.video import Frame, Video, is_video
 
 
 class FrameFolder:
@@ -38,7 +39,7 @@ class FrameFolder:
                 self.faults.add(f"has a frame that is left out. {str(error).rstrip('.')}")
                 follows_gap = True
                 continue
-            yield Frame(number / self.rate, size_of(image), follows_gap, image.view)
+            yield Frame(number / self.rate, number / self.rate, size_of(image), follows_gap, image.view)
             follows_gap = False
 
 

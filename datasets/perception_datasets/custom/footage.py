@@ -155,7 +155,7 @@ class Footage(_Decoded):
         faults = list(card.faults)
         for number, clip in enumerate(card.clips):
             own = [pair for pair in zip(stretches, stores, strict=True) if pair[0].clip == number]
-            faults += self._add_clip(clip, own, video) if own else []
+            faults += self._add_clip(clip, own, video) if own else [f"{clip.path} {x}." for x in sorted(clip.faults)]
         if not stretches[0].is_whole:
             self.notes.insert(0, _summary(card, stretches, stores))
         if card.selection.stream is None and (double := [clip for clip in card.clips if clip.streams > 1]):
@@ -226,7 +226,9 @@ class Footage(_Decoded):
     ) -> _Entry:
         number, kept = frame
         source = _source(clip, kept.time)
-        place = "" if source != clip.path else f"/{number:06d}" if stretch.is_whole else f"/{kept.time:.3f}s"
+        place = (
+            "" if source != clip.path else f"/{number:06d}" if stretch.is_whole else f"/{stretch.start:.2f}s+{number}"
+        )
         return _Entry(self._key(source) + place, source, StoredFrame(store, row))
 
 

@@ -40,7 +40,7 @@ class Stretch(NamedTuple):
         return math.isinf(self.seconds)
 
     def frames(self, clips: Sequence[Clip]) -> Iterator[Frame]:
-        return takewhile(lambda x: x.time < self.start + self.seconds - 1e-4, clips[self.clip].frames(self.start))
+        return takewhile(lambda x: x.place < self.start + self.seconds - 1e-4, clips[self.clip].frames(self.start))
 
 
 class _Candidate(NamedTuple):
@@ -66,8 +66,10 @@ def choose_stretches(clips: Sequence[Clip], budget: float, preprocess: Preproces
                 bar.update()
             if len(moving) >= CANDIDATES * wanted:
                 break
-    # With no motion anywhere, one stretch is decoded, and the reader says why it has no triplet.
-    return sorted(_most_varied(sorted(moving, key=lambda x: x.stretch), wanted)) or [Stretch(0, 0, _length(clips[0]))]
+    if not moving:  # decoded frame by frame they may yet give triplets, or else the reader says why not
+        chosen = [slots[index] for index in evenly_spaced(len(slots), wanted)]
+        return [slot._replace(seconds=_length(clips[slot.clip])) for slot in chosen]
+    return sorted(_most_varied(sorted(moving, key=lambda x: x.stretch), wanted))
 
 
 def _length(clip: Clip) -> float:
@@ -87,19 +89,22 @@ def _glance(clips: Sequence[Clip], slot: Stretch, preprocess: Preprocessor, size
     """A stretch inside `slot`, if the camera travels there. It starts at a keyframe if it can, which saves decoding."""
     clip = clips[slot.clip]
     slack = max(slot.seconds - _length(clip), 0)
-    odometer, first = Odometer(least=0), None
-    frames = islice(clip.frames(slot.start + slack, slack), round(GLANCE * clip.rate) + 2)
-    # Three frames are enough: at speed the corners are lost over a long step, and at a crawl a short one shows little.
-    for frame in islice(frames, 0, None, max(round(GLANCE * clip.rate / 2), 1)):
-        if not same_shape(frame.size, clip.size):
-            return None
-        sample = preprocess(frame.pixels(), clip.path).resized(size)
-        odometer.keeps(sample, frame.time, frame.follows_gap)
-        first = first or (frame.time, sample.image)
-    if first is None or first[0] >= slot.start + slot.seconds or odometer.parallax < STEP / 3:
+    frames = list(islice(clip.frames(slot.start + slack, slack), round(GLANCE * clip.rate) + 2))
+    if not frames or frames[0].place >= slot.start + slot.seconds:
         return None
-    look = cv2.resize(first[1], (8, 4), interpolation=cv2.INTER_AREA).ravel() / np.float32(255)
-    return _Candidate(Stretch(slot.clip, first[0], _length(clip)), look)
+    if not all(same_shape(frame.size, clip.size) for frame in frames):
+        return None
+    # Three frames are enough, unless the camera is so fast that the corners are lost between them.
+    for few in (frames[:: max(round(GLANCE * clip.rate / 2), 1)], frames[:3]):
+        odometer, samples = Odometer(least=0), [preprocess(x.pixels(), clip.path).resized(size) for x in few]
+        for frame, sample in zip(few, samples, strict=True):
+            odometer.keeps(sample, frame.time, frame.follows_gap)
+        if odometer.parallax >= STEP / 3:
+            look = cv2.resize(samples[0].image, (8, 4), interpolation=cv2.INTER_AREA).ravel() / np.float32(255)
+            return _Candidate(Stretch(slot.clip, frames[0].place, _length(clip)), look)
+        if all(math.isfinite(kept.motion) for kept in odometer.kept[1:]):
+            break
+    return None
 
 
 def _most_varied(candidates: list[_Candidate], count: int) -> list[Stretch]:

@@ -5,7 +5,7 @@ Names alone cannot tell: `x_labels.png` may be the user's ground truth, or a pre
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -32,10 +32,11 @@ class Record(NamedTuple):
 
 
 class Ledgers:
-    """Each folder's, as it stood when it was first asked about. So memory does not grow with what is written."""
+    """Each folder's, read as far as it goes whenever it is asked about."""
 
     def __init__(self) -> None:
-        self._folders: dict[Path, dict[str, list[Record]]] = {}
+        self._folders: dict[Path, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+        self._bytes_read: Counter[Path] = Counter()
 
     def origin(self, path: Path) -> Origin | None:
         """None if `path` is no prediction."""
@@ -53,17 +54,18 @@ class Ledgers:
 
     def record(self, path: Path, record: Record) -> None:
         """Before the file appears at `path`."""
-        self.entries(path.parent)
         with (path.parent / LEDGER).open("a") as ledger:
             # The line break comes first, so that a line that a full disk has cut short spoils no other.
             ledger.write("\n" + json.dumps([path.name, record.digest, *record.origin]))
 
     def entries(self, folder: Path) -> dict[str, list[Record]]:
-        if (folder := folder.resolve()) not in self._folders:
-            self._folders[folder] = defaultdict(list)
-            with reading(path := folder / LEDGER):
-                for line in path.read_bytes().splitlines() if path.is_file() else ():
+        folder = folder.resolve()
+        if (path := folder / LEDGER).is_file():
+            with reading(path), path.open("rb") as file:
+                file.seek(self._bytes_read[folder])
+                for line in file:
                     with suppress(ValueError):
                         name, content, *origin = json.loads(line)
                         self._folders[folder][name].append(Record(content, Origin(*origin)))
+                        self._bytes_read[folder] = file.tell()
         return self._folders[folder]
