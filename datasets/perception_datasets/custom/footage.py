@@ -226,10 +226,8 @@ class Footage(_Decoded):
     ) -> _Entry:
         number, kept = frame
         source = _source(clip, kept.time)
-        place = (
-            "" if source != clip.path else f"/{number:06d}" if stretch.is_whole else f"/{stretch.start:.2f}s+{number}"
-        )
-        return _Entry(self._key(source) + place, source, StoredFrame(store, row))
+        place = f"/{number:06d}" if stretch.is_whole else f"/{stretch.start:.2f}s+{number}"
+        return _Entry(self._key(source) + place * (source == clip.path), source, StoredFrame(store, row))
 
 
 def _source(clip: Clip, time: float) -> Path:

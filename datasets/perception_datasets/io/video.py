@@ -81,10 +81,7 @@ class Video:
             time, shift, period = -math.inf, -self._origin, float(1 / self.rate)
             first_time = start if self._is_even else skipped * period
             for number, (frame, follows_gap) in enumerate(self._decoded(packets, video), skipped):
-                earlier, time = (
-                    time,
-                    max(start * self._is_even, skipped * period) if math.isinf(time) else time + period,
-                )
+                earlier, time = time, first_time if math.isinf(time) else time + period
                 if frame.time is not None and has_clock(container):
                     if frame.time + shift <= earlier:  # the recorder has restarted its clock
                         shift, follows_gap = time - frame.time, True
