@@ -278,11 +278,11 @@ model:
     focal: 560.0
   head_classes: null
   input:
-    focal: 560.0
+    focal: 700.0
     areas:
-    - 140000
-    - 260000
-    uncalibrated_area: 220000
+    - 200000
+    - 380000
+    uncalibrated_area: 300000
 init_from: null
 source_labels:
   class_weights:

@@ -56,11 +56,11 @@ class DepthConfig:
 class InputConfig:
     """The size at which a network that knows many cameras sees an image: at one focal length, within limits."""
 
-    focal: PositiveFloat = 560.0
+    focal: PositiveFloat = 700.0
     """Pixels."""
-    areas: tuple[PositiveInt, PositiveInt] = (140_000, 260_000)
+    areas: tuple[PositiveInt, PositiveInt] = (200_000, 380_000)
     """The fewest and the most pixels."""
-    uncalibrated_area: PositiveInt = 220_000
+    uncalibrated_area: PositiveInt = 300_000
     """Pixels, for an image whose camera is unknown."""
 
 

@@ -1,5 +1,6 @@
 """Builds a timm feature extractor with exactly the weights that were asked for."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ def build_backbone(name: str, weights: str, options: dict[str, Any]) -> Any:
         options = {"dynamic_img_size": True} | options
     if weights not in ("hub", "random"):
         options = options | {"pretrained_cfg_overlay": _checked_file(name, Path(weights).expanduser(), options)}
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # it warns of the classifier that is left out
     try:
         return timm.create_model(name, pretrained=weights != "random", features_only=True, **options)
     except Exception as error:  # timm and the hub client raise many kinds
