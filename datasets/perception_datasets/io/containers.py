@@ -49,7 +49,7 @@ def open_stream(path: Path, choice: StreamChoice) -> Iterator[tuple[InputContain
 
 
 def has_clock(container: InputContainer) -> bool:
-    return not container.format.flags & Flags.no_timestamps.value
+    return Flags.no_timestamps not in Flags(container.format.flags)
 
 
 def measure_extent(container: InputContainer, video: VideoStream, file_bytes: int) -> Extent:

@@ -103,10 +103,10 @@ class Video:
             wanted, earlier = (start + self._origin) / video.time_base, 0.0
             while start:  # a transport stream has no index, so a seek lands between its keyframes
                 container.seek(int(wanted - earlier / video.time_base), stream=video)
-                packets = dropwhile(lambda packet: not packet.is_keyframe, read_packets(container, video))
-                keyframe = next(packets, None)
+                rest = dropwhile(lambda packet: not packet.is_keyframe, read_packets(container, video))
+                keyframe = next(rest, None)
                 if earlier > min(start, 60) or (keyframe and (keyframe.pts or 0) <= wanted + 1):
-                    return chain([keyframe] if keyframe else [], packets), 0
+                    return chain([keyframe] if keyframe else [], rest), 0
                 earlier = 2 * earlier + 1
             return read_packets(container, video), 0
         packets, first = read_packets(container, video), 0
