@@ -1,5 +1,6 @@
 """The processes of one launch, and the few ways in which they talk to each other."""
 
+import atexit
 import os
 import re
 import sys
@@ -35,6 +36,12 @@ class Ranks:
     @property
     def is_main(self) -> bool:
         return self.index == 0
+
+    def close(self) -> None:
+        """Ends gloo's threads. One that still frees the last message as Python shuts down would abort the process."""
+        if self._object_group is not None and dist.is_initialized():
+            dist.destroy_process_group(self._object_group)
+        self._object_group = None
 
     def print(self, text: str, file: TextIO | None = None) -> None:
         """Once for all ranks, and above any progress bar."""
@@ -123,4 +130,6 @@ def launched() -> Ranks:
     state = PartialState(cpu=on_cpu)
     if state.num_processes != expected:
         raise InputError(f"{expected} processes were launched, but Accelerate joined {state.num_processes}.")
-    return Ranks(state.process_index, state.num_processes, "cpu" if on_cpu else state.device)
+    ranks = Ranks(state.process_index, state.num_processes, "cpu" if on_cpu else state.device)
+    atexit.register(ranks.close)
+    return ranks

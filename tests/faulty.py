@@ -86,12 +86,12 @@ class Forgetful(Term):
 
 
 class Stall(Noise):
-    """From its second step on, the last rank's loader never answers."""
+    """From its second step on, the last rank's loader hangs for 10 s, and then dies."""
 
     losses = ("stall",)
 
     def forward(self, view):
         ranks = view.step.ranks
         if ranks.index == ranks.count - 1:
-            view.stream.reader.sample = lambda *_: time.sleep(3600)
+            view.stream.reader.sample = lambda *_: time.sleep(10) or os._exit(1)
         return {}

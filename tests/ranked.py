@@ -38,11 +38,11 @@ def run_commands(commands, folder):
             Trainer.train_step = train_step
 
 
-def recording_survey(*arguments, look=survey.survey):
+def recording_survey(*arguments, look=survey._with_tilt):
     Path(sys.argv[2], f"{launched().index}.surveyed").touch()
     return look(*arguments)
 
 
 if __name__ == "__main__":
-    survey.survey = recording_survey
+    survey._with_tilt = recording_survey
     run_commands(json.loads(sys.argv[1]), Path(sys.argv[2]))

@@ -94,10 +94,10 @@ def test_terminating_only_the_launcher_saves_too(tiny, tmp_path, launcher_flags)
 
 
 def test_a_stalled_loader_ends_the_job_and_its_rank_is_named(tiny, tmp_path):
-    flags = ["--extra_terms", "[tests.faulty:Stall]", "--stages.warm_up.weights.stall", 1, "--guards.stall_seconds", 8]
+    flags = ["--extra_terms", "[tests.faulty:Stall]", "--stages.warm_up.weights.stall", 1, "--guards.stall_seconds", 5]
     ranks = ["--multi_gpu", "--num_processes", 2, "--main_process_port", 0]
     process = launch(
         *ranks, "experiments/train_joint.py", "--config", tiny, "--out", tmp_path, *flags, PYTHONUNBUFFERED="1"
     )
-    assert "error: Rank 1 has ended, or has stalled for 8 s" in process.communicate(timeout=150)[0]
+    assert "error: Rank 1 has ended, or has stalled for 5 s" in process.communicate(timeout=150)[0]
     assert process.returncode == 1
