@@ -2,11 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from perception_datasets import InputError, Size, same_shape, size_of, size_text
+from perception_datasets.cores import usable_cores
 from perception_datasets.io.containers import StreamChoice
+from perception_datasets.io.identity import stamps
 from perception_datasets.io.ledger import Ledgers
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import photo_size, read_photo
@@ -73,19 +77,29 @@ def clip_files(root: Path, masks: Collection[Path]) -> dict[Path, list[Path]]:
 
 def open_clips(root: Path, masks: Collection[Path], stream: StreamChoice) -> tuple[list[Clip], list[str]]:
     """Those that have a frame, of which there must be one; and what is wrong with each of the others."""
-    clips: list[Clip] = []
-    faults = []
-    for path, files in clip_files(root, masks).items():
+
+    def opened(path: Path, files: list[Path]) -> Clip | str:
         try:
-            clips.append(Video(path, stream) if files == [path] else FrameFolder(path, files))
+            return _video(path, stream, stamps(files)) if files == [path] else FrameFolder(path, files)
         except InputError as error:
-            faults.append(str(error))
+            return str(error)
+
+    found = clip_files(root, masks)
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        results = list(pool.map(opened, found, found.values()))
+    clips, faults = [x for x in results if not isinstance(x, str)], [x for x in results if isinstance(x, str)]
     if not clips:
         raise InputError("\n".join(faults))
     if others := [clip for clip in clips if not same_shape(clip.size, clips[0].size)]:
         shapes = [f"{clip.path} is {size_text(clip.size)}" for clip in others]
         raise InputError("\n".join([*faults, other_cameras(shapes, clips[0].path, clips[0].size)]))
     return clips, faults
+
+
+@cache
+def _video(path: Path, stream: StreamChoice, _stamps: object) -> Video:
+    """Opening one decodes a few frames, and a run opens each of a card's hundreds several times."""
+    return Video(path, stream)
 
 
 def other_cameras(shapes: Sequence[str], first: Path, size: Size) -> str:
