@@ -183,6 +183,8 @@ class Config:
     """Cut each batch into this many micro-batches, to save memory."""
     precision: Literal["fp32", "bf16"] | None = None
     """By default bf16 where the hardware has it natively, or the launcher asks for it."""
+    compile: bool = False
+    """Compile the network and the losses with `torch.compile`."""
     guards: Guards = field(default_factory=Guards)
 
     data_root: str | None = None
@@ -205,6 +207,10 @@ class Config:
     """Steps between entries of the log."""
     inspect_every: PositiveInt = 500
     """Steps between pictures, and between measurements of each loss's pull on the encoder."""
+    eval_every: PositiveInt | None = None
+    """Steps between scorings of the validation sets. They draw curves, and choose nothing."""
+    trackers: list[Literal["wandb", "mlflow"]] = field(default_factory=list)
+    """Where the log goes besides metrics.jsonl and TensorBoard."""
 
     def __post_init__(self) -> None:
         # This choice is carried out here and then cleared, so that a saved config says plainly what was used.

@@ -8,15 +8,13 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, DistributedType
 from timm.layers import convert_sync_batchnorm
 
-from perception import runs
 from perception.config.run import Config
 from perception.data.streams import Stream
-from perception.models.network import Network
 from perception.models.pose import PoseNetwork
 from perception.precision import Precision, default_precision
 from perception.ranks import Ranks, under_launcher
-from perception.training.checkpoints import init_from
 from perception.training.objective import Objective
+from perception.training.starting import build_network
 from perception.training.terms import Sfm, weighted_terms
 from perception_datasets import InputError
 from perception_datasets.cores import usable_cores
@@ -38,7 +36,7 @@ def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> 
     accelerator = Accelerator(
         cpu=ranks.device.type == "cpu",
         mixed_precision="bf16" if config.precision == "bf16" else "no",
-        log_with="tensorboard" if run else None,
+        log_with=["tensorboard", *config.trackers] if run else None,
         project_dir=run,
         # No stream reaches every head, and no stage every term.
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
@@ -55,17 +53,6 @@ def check_weights(config: Config) -> None:
     build_network(config)
     if Sfm in weighted_terms(config):
         PoseNetwork(config.sfm.pose_encoder, config.sfm.pose_weights, config.sfm.pose_shrink)
-
-
-def build_network(config: Config, resuming: bool = False) -> Network:
-    origin = None if resuming or config.init_from is None else runs.find_run(config.init_from)
-    network = Network.for_run(config, pretrained=not resuming and origin in (None, runs.BASE))
-    if origin:
-        theirs, ours = (each.model.head_classes or each.classes for each in (runs.run_config(origin), config))
-        if theirs != ours:
-            raise InputError(f"init_from: {origin} has the class set {theirs}, not {ours}.")
-        init_from(origin, network)
-    return network
 
 
 def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resuming: bool = False) -> Objective:

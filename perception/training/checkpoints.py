@@ -9,11 +9,8 @@ from pathlib import Path
 from torch import Tensor
 
 from perception import runs
-from perception.config.run import AGNOSTIC
 from perception.models.network import Network
-from perception.models.weights import with_own_encoder
 from perception.training.objective import Objective
-from perception_datasets import InputError
 
 
 @dataclass
@@ -54,17 +51,3 @@ def load_checkpoint(run: Path, objective: Objective) -> Progress:
         state.setdefault(weight, {})[name] = tensors.pop(key)
     runs.load_into(objective, tensors, run / runs.CHECKPOINT)
     return Progress(notes["step"], state, notes["streaks"], notes["frames"], notes["processes"], notes.get("masks", {}))
-
-
-def init_from(run: Path, network: Network) -> None:
-    """Start from another run's network. The head of a target that it lacked starts as its agnostic head."""
-    tensors, notes = runs.load_tensors(run / runs.MODEL)
-    if "encoder" in notes:
-        tensors = with_own_encoder(tensors, notes, network)
-    wanted = {}
-    for key in network.state_dict():
-        agnostic = f"heads.for_{AGNOSTIC}.{key.split('.', 2)[-1]}" if key.startswith("heads.") else key
-        if (value := tensors.get(key, tensors.get(agnostic))) is None:
-            raise InputError(f"init_from: {run} has another network, without {key}.")
-        wanted[key] = value
-    runs.load_into(network, wanted, run / runs.MODEL)

@@ -1,18 +1,12 @@
 """One launch of a run in its folder: checking the folder, building or restoring the trainer, and its hooks."""
 
 import json
-import platform
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
 
-import torch
-
 from perception import runs
-from perception.config.load import to_yaml
 from perception.config.run import Config
 from perception.data.seen import record_seen
 from perception.data.streams import Stream, open_streams
@@ -22,11 +16,8 @@ from perception.runs.folder import locked
 from perception.training.build import build_accelerator, build_objective
 from perception.training.checkpoints import Progress, load_checkpoint
 from perception.training.features import cached_features
-from perception.training.hooks.checkpointer import Checkpointer
-from perception.training.hooks.guard import Guard
-from perception.training.hooks.inspection import Inspection
-from perception.training.hooks.logging import Logger, ProgressBar
-from perception.training.hooks.signals import StopOnSignal
+from perception.training.hooks.standard import standard_hooks
+from perception.training.launches import record_launch
 from perception.training.objective import Objective
 from perception.training.resuming import Inputs, check_empty, check_resumable, own_inputs
 from perception.training.trainer import Trainer
@@ -34,8 +25,6 @@ from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
 from perception_datasets.storage.cache import trim
 from perception_datasets.world import WorldReader
-
-LIBRARIES = ("street-perception", "torch", "torchvision", "timm", "kornia", "accelerate", "numpy", "scipy", "h5py")
 
 
 def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_after: int | None = None) -> int:
@@ -60,9 +49,7 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
         ranks.on_main(lambda: trim(Path(config.cache_dir), config.cache_gb))
         stack.enter_context(ranks.in_step(config.guards.stall_seconds))
 
-        guard = Guard(config.guards, progress.streaks)
-        logging = [ProgressBar(), Logger(run, accelerator)] if ranks.is_main else []
-        hooks = [guard, Inspection(config.inspect_every), StopOnSignal(), *logging, Checkpointer(run, progress, guard)]
+        hooks = standard_hooks(config, run, progress, accelerator, ranks)
         trainer = Trainer(config, objective, accelerator, ranks, hooks)
         trainer.train(range(progress.step, config.steps if stop_after is None else min(stop_after, config.steps)))
         return trainer.step
@@ -77,7 +64,7 @@ def _start_or_restore(config: Config, run: Path, ranks: Ranks, streams: list[Str
         if progress.frames != frames:
             raise InputError(f"{run} was trained on {progress.frames} frames, but now there are {frames}.")
         if ranks.is_main:
-            _record_launch(run, config, progress.step, ranks)
+            record_launch(run, config, progress.step, ranks)
     ranks.print(f"{'Resuming' if resuming else 'Training'} {run} from step {progress.step}.", sys.stderr)
     if progress.processes != ranks.count:
         ranks.print(f"The number of processes changes from {progress.processes} to {ranks.count}.", sys.stderr)
@@ -90,21 +77,3 @@ def _record_data(run: Path, config: Config, streams: list[Stream], inputs: Input
     real = [(stream.domain, stream.reader) for stream in streams if not isinstance(stream.reader, WorldReader)]
     if (real or config.init_from) and not (run / runs.SEEN).exists():
         record_seen(run, config, real)
-
-
-def _record_launch(run: Path, config: Config, step: int, ranks: Ranks) -> None:
-    """Write config.yaml, and add this launch to launches.json."""
-    write_atomically(run / runs.CONFIG, to_yaml(config))
-    path = run / runs.LAUNCHES
-    launch = {
-        "time": datetime.now().astimezone().isoformat(timespec="seconds"),
-        "command": sys.argv,
-        "step": step,
-        "seed": config.seed,
-        "processes": ranks.count,
-        "threads": torch.get_num_threads(),
-        "device": ranks.device.type,
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
-    }
-    earlier = json.loads(path.read_bytes()) if path.exists() else []
-    write_atomically(path, json.dumps([*earlier, launch], indent=1))
