@@ -121,13 +121,36 @@ def under_launcher() -> bool:
     return "ACCELERATE_MIXED_PRECISION" in os.environ
 
 
+def why_no_cuda() -> str:
+    """The likely cause, from the error with which CUDA fails to start."""
+    if not torch.backends.cuda.is_built():
+        return f"torch {torch.__version__} is a CPU-only build. Install one with CUDA."
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        if "too old" in str(error) or "insufficient" in str(error):
+            return (
+                f"the NVIDIA driver is too old for this build of torch, which is for CUDA {torch.version.cuda}. "
+                "Update the driver, or install a torch built for the CUDA version that nvidia-smi shows."
+            )
+        if "no NVIDIA driver" in str(error):
+            return "there is no NVIDIA GPU or no driver. Check nvidia-smi, and that the job or container has GPUs."
+    return "no GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES, and that the job or container has GPUs."
+
+
 @cache
 def launched() -> Ranks:
     """Join the other processes of this launch, on GPUs if there are any."""
     expected = int(os.environ.get("WORLD_SIZE", 1))
-    # Left to guess, Accelerate makes every CPU process a rank 0 that trains alone.
-    on_cpu = not torch.cuda.is_available() or parse_flag_from_env("ACCELERATE_USE_CPU")
-    state = PartialState(cpu=on_cpu)
+    wants_cpu = parse_flag_from_env("ACCELERATE_USE_CPU")
+    on_cpu = wants_cpu or not torch.cuda.is_available()
+    if on_cpu and not wants_cpu and (expected > 1 or "LOCAL_RANK" in os.environ):
+        # Each process says so, since the launcher ends all of them as soon as the first one exits.
+        sys.exit(
+            f"error: This launch is for GPUs, but torch can use none: {why_no_cuda()} "
+            "To run on CPUs instead, set ACCELERATE_USE_CPU=1."
+        )
+    state = PartialState(cpu=on_cpu)  # left to guess, Accelerate makes every CPU process a rank 0 that trains alone
     if state.num_processes != expected:
         raise InputError(f"{expected} processes were launched, but Accelerate joined {state.num_processes}.")
     ranks = Ranks(state.process_index, state.num_processes, "cpu" if on_cpu else state.device)
