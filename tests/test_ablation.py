@@ -46,7 +46,7 @@ def test_a_study_shares_warm_ups_scores_like_the_tools_and_resumes(tiny, tmp_pat
     assert scores["Mean mIoU"] == json.loads((tmp_path / "seg.json").read_text())["mean_miou"]
 
     monkeypatch.setattr(branching, "train", None)
-    monkeypatch.setattr(ablate, "score", None)
+    monkeypatch.setattr("perception.cli.jobs.ablate.score", None)
     ablate.main(["--study", str(study), "--out", str(out), "--workers", "1"])
     assert (out / "table.md").read_text() == text
 

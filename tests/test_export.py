@@ -10,6 +10,7 @@ import torch
 
 from perception import Predictor
 from perception.cli import export
+from perception.cli.jobs.export import graph_size
 from perception_datasets.camera import Camera
 from tests.test_predict import make_base, make_run, pixels
 
@@ -44,7 +45,7 @@ def test_a_graph_that_differs_leaves_no_file(run, tmp_path, monkeypatch, layer, 
             predictor.network.get_submodule(layer).bias[0] += 0.01 if "depth" in layer else 1
         return (run / "onnx/model.onnx").read_bytes()
 
-    monkeypatch.setattr(export, "to_onnx", stale)
+    monkeypatch.setattr("perception.cli.jobs.export.to_onnx", stale)
     with pytest.raises(SystemExit, match=fault):
         export.main(["--checkpoint", str(run), "--out", str(tmp_path / "model.onnx")])
     assert not list(tmp_path.iterdir())
@@ -86,7 +87,7 @@ def test_height_and_tilt_are_optional_and_uncovered_classes_are_255(tmp_path, mo
 )
 def test_the_graphs_size_follows_the_images_and_their_camera(tmp_path, flags, size):
     args = export.parse(["--out", "x.onnx", *flags.split()])
-    assert export.graph_size(args, Predictor.load(make_base(tmp_path))) == size
+    assert graph_size(args, Predictor.load(make_base(tmp_path))) == size
 
 
 def test_the_runs_own_files_cannot_be_the_output(run):

@@ -22,8 +22,8 @@ LAYERS = [
             "data",
         )
     ),
-    *(f"perception.{part}" for part in ("models", "losses", "inference", "evaluation", "training")),
-    *(f"perception.{part}" for part in ("report", "ablation", "benchmark", "cli")),
+    *(f"perception.{part}" for part in ("models", "losses", "inference", "reconstruction", "evaluation", "training")),
+    *(f"perception.{part}" for part in ("report", "comparison", "ablation", "benchmark", "cli")),
 ]
 
 

@@ -203,7 +203,7 @@ def test_a_name_that_another_job_takes_after_the_check_is_refused(run, tmp_path,
         command(run, photo(tmp_path / "tue/x.png", (50, 50)), tmp_path / "out")
         return 0
 
-    monkeypatch.setattr("perception.cli.predict.check_room", overtaken)
+    monkeypatch.setattr("perception.cli.jobs.predict.check_room", overtaken)
     with pytest.raises(SystemExit, match="1 of 1"):
         command(run, photo(tmp_path / "mon/x.png"), tmp_path / "out")
     assert Image.open(tmp_path / "out/x_labels.png").size == (50, 50)

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from perception import runs
 from perception.cli.common import clear_errors
-from perception.models.weights import save_base
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
+    args = parser.parse_args()
+    from perception.models.weights import save_base
+
     with clear_errors():
-        save_base(parser.parse_args().run, runs.BASE)
+        save_base(args.run, runs.BASE)

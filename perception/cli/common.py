@@ -1,6 +1,7 @@
 """What the commands share: errors without tracebacks, and configs from the command line."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -33,6 +34,23 @@ def clear_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
         sys.exit(INTERRUPTED)
+
+
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """Import a command's job in this block, after its flags are parsed.
+
+    torch and timm make half a million lasting objects. The garbage collector would go through them again and again as
+    they are made, and once more at exit, so it is paused, and then told to leave them alone.
+    """
+    is_first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
 
 
 def user_path(text: str) -> Path:

@@ -3,32 +3,30 @@
 import argparse
 from collections.abc import Sequence
 
-import torch
-
 from perception import runs
-from perception.cli.common import clear_errors, user_path
-from perception.report.page import SECONDS, write_report
-from perception_datasets import InputError
+from perception.cli.common import clear_errors, heavy_imports, user_path
+from perception.cli.flags import add_threads_flag
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("run", nargs="?", type=user_path, metavar="RUN", help="a run folder; by default the newest in runs/")
     add("--out", type=user_path, metavar="FILE.html", help=f"by default {runs.REPORT} in the run folder")
     add("--data_root", type=user_path, metavar="DIR", help="by default the run's")
-    add("--seconds", type=float, default=SECONDS, help=f"to spend on each validation set: {SECONDS:g}, or inf for all")
+    add("--seconds", type=float, help="the most to spend on each validation set, or inf to score all of it")
+    add_threads_flag(parser)
     args = parser.parse_args(argv)
     if args.out and args.out.suffix.lower() != ".html":
         parser.error(f"--out takes the name of an .html file, not {args.out}")
-    if not args.seconds >= 0:
+    if args.seconds is not None and not args.seconds >= 0:
         parser.error("--seconds must be 0 or more")
+    return args
 
-    run = args.run or runs.newest_run()
-    if runs.find_run(run) == runs.BASE:
-        raise InputError("The base has no log or targets to report on. Score it with perception-eval-seg or -depth.")
-    path = args.out or run / runs.REPORT
-    print(f"Reporting on the {'' if args.run else 'newest '}run: {run}", flush=True)
-    write_report(run, path, "cuda" if torch.cuda.is_available() else "cpu", args.data_root, args.seconds)
-    print(f"Report: {path}")
+
+@clear_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    args = parse(argv)
+    with heavy_imports():
+        from perception.cli.jobs.report import run
+    run(args)

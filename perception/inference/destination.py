@@ -26,6 +26,9 @@ ENDINGS = {
 """By kind, how the names of a photo's files end."""
 VIDEO_ENDINGS = {"overlay": "_overlay.mp4", "heatmap": "_heatmap.mp4", "maps": ENDINGS["maps"]}
 """Of the kinds that are one file for a whole video. The others are files for each frame, in a folder."""
+FOR_PHOTOS = ("depth", "kitti", "labels", "overlay", "heatmap")
+FOR_VIDEOS = ("overlay", "heatmap")
+"""The kinds that are written by default."""
 FRAMES = "_predictions"
 """Ends the name of that folder."""
 CLASSES = "classes.json"

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
 
 from perception.runs.folder import METRICS, TENSORBOARD
 from perception_datasets.io.atomic import write_atomically
@@ -75,6 +74,8 @@ def _tensorboard_entries(folder: Path) -> list[Entry]:
     """For a run from before metrics.jsonl, which has its curves only here."""
     if not folder.is_dir():
         return []
+    from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
+
     events = EventAccumulator(str(folder), size_guidance={SCALARS: 0}).Reload()
     by_step: defaultdict[int, dict[str, float]] = defaultdict(dict)
     for tag in events.Tags()[SCALARS]:

@@ -1,23 +1,28 @@
 """A run's safetensors files. Each carries notes that say what it is."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor, nn
 
 from perception.config.load import FORMAT
 from perception.errors import TrainingError
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
 
+if TYPE_CHECKING:  # finding a run, or reading its config or log, does not import PyTorch
+    from torch import Tensor, nn
+
 _OURS = "street-perception"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **notes: Any) -> None:
+    from safetensors.torch import save
+
     header = json.dumps({"format": FORMAT, "file": path.name, **notes})
     content = save({key: value.cpu().contiguous() for key, value in tensors.items()}, {_OURS: header})
     try:

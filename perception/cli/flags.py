@@ -1,14 +1,12 @@
-"""The flags that predict, export and the evaluation commands share: which network, and which camera."""
+"""The flags that several commands share: which network, which camera, and how many threads."""
 
 import argparse
-from pathlib import Path
 
-from perception import runs
 from perception.cli.common import user_path
-from perception.config.run import AGNOSTIC
-from perception.inference.cameras import CameraOptions
-from perception.inference.predictor import Predictor
-from perception_datasets import InputError
+
+OWN = "own"
+"""As --head, each target's own."""
+MAX_THREADS = 1024
 
 
 def add_run_flags(parser: argparse.ArgumentParser, group: argparse._ActionsContainer | None = None) -> None:
@@ -26,13 +24,6 @@ def add_head_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--head", help="a target's name, to label with its own head")
 
 
-def choose_head(head: str | None, predictor: Predictor) -> str:
-    chosen = head or predictor.trained_head()
-    if head is None and chosen != AGNOSTIC:
-        print(f"This run has not yet trained its {AGNOSTIC} head, so that of {chosen} labels")
-    return chosen
-
-
 def add_focal_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--fov", type=float, metavar="DEGREES", help="the horizontal field of view of the upright image")
@@ -46,22 +37,27 @@ def add_camera_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tilt", type=float, metavar="DEGREES", help="how far the camera looks down")
 
 
-def camera_options(args: argparse.Namespace) -> CameraOptions:
-    return CameraOptions(args.fov, args.camera, args.mount_height, args.tilt, args.diagonal_fov)
+def add_threads_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=_count, metavar="N", help="CPU threads per process; by default one a core")
 
 
-def mount_is_unused(options: CameraOptions, predictor: Predictor) -> bool:
-    camera = options.calibration
-    in_file = camera is not None and (camera.mount_height, camera.tilt) != (None, None)
-    return (in_file or bool(options.mount)) and not predictor.network.takes_mount
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_THREADS:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {MAX_THREADS}, not {text!r}")
+    return int(text)
 
 
-def choose_run(checkpoint: Path | None) -> tuple[Path, str]:
-    """The run to load, and words for it."""
-    if checkpoint:
-        return checkpoint, "the base" if runs.find_run(checkpoint) == runs.BASE else f"the run: {checkpoint}"
-    try:
-        newest = runs.newest_run()
-    except InputError:
-        return runs.BASE, f"the base, since there is no run in {runs.RUNS}/"
-    return newest, f"the newest run: {newest}"
+def evaluation_parser(description: str | None, saved_as: str, saved_help: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    scored = parser.add_mutually_exclusive_group()
+    scored.add_argument("--predictions", type=user_path, metavar=saved_as, help=saved_help)
+    add_run_flags(parser, scored)
+    add = parser.add_argument
+    folder = "score folders of images/, depth/ or masks/, and camera.json"
+    add("--folder", type=user_path, nargs="+", action="extend", default=[], metavar="DIR", help=folder)
+    add_camera_flags(parser)
+    add("--data_root", type=user_path, metavar="DIR", help="by default the run's, $PERCEPTION_DATA or data/")
+    add("--json", type=user_path, metavar="FILE", help="write the scores and their protocol")
+    add("--pictures", type=user_path, metavar="FILE.png", help="write a sheet of examples")
+    add_threads_flag(parser)
+    return parser

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perception import runs
-from perception.cli.common import user_path
-from perception.cli.inference import add_camera_flags, add_run_flags, camera_options, choose_run, mount_is_unused
+from perception.cli.jobs.inference import camera_options, choose_run, mount_is_unused, use_threads
 from perception.config.load import data_root
 from perception.config.run import Config
 from perception.data.seen import Seen, load_seen
@@ -30,21 +29,6 @@ from perception_datasets.io.atomic import check_writable, write_atomically
 
 EXAMPLES = 4
 """Frames of each set on the sheet."""
-
-
-def evaluation_parser(description: str | None, saved_as: str, saved_help: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
-    scored = parser.add_mutually_exclusive_group()
-    scored.add_argument("--predictions", type=user_path, metavar=saved_as, help=saved_help)
-    add_run_flags(parser, scored)
-    add = parser.add_argument
-    folder = "score folders of images/, depth/ or masks/, and camera.json"
-    add("--folder", type=user_path, nargs="+", action="extend", default=[], metavar="DIR", help=folder)
-    add_camera_flags(parser)
-    add("--data_root", type=user_path, metavar="DIR", help="by default the run's, $PERCEPTION_DATA or data/")
-    add("--json", type=user_path, metavar="FILE", help="write the scores and their protocol")
-    add("--pictures", type=user_path, metavar="FILE.png", help="write a sheet of examples")
-    return parser
 
 
 class OpenSet(NamedTuple):
@@ -86,6 +70,7 @@ class Evaluation:
 
     def __init__(self, args: argparse.Namespace) -> None:
         self.args, self.ranks = args, launched()
+        use_threads(args.threads)
         if args.pictures and args.pictures.suffix.lower() != ".png":
             raise InputError(f"--pictures takes the name of a .png file, not {args.pictures}.")
         with self.ranks.sync_errors():

@@ -1,0 +1,47 @@
+"""What the shared flags mean to predict, export and the evaluation commands."""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import torch
+
+from perception import runs
+from perception.config.run import AGNOSTIC
+from perception.inference.cameras import CameraOptions
+from perception.inference.predictor import Predictor
+from perception_datasets import InputError
+
+
+def choose_head(head: str | None, predictor: Predictor) -> str:
+    chosen = head or predictor.trained_head()
+    if head is None and chosen != AGNOSTIC:
+        print(f"This run has not yet trained its {AGNOSTIC} head, so that of {chosen} labels")
+    return chosen
+
+
+def camera_options(args: argparse.Namespace) -> CameraOptions:
+    return CameraOptions(args.fov, args.camera, args.mount_height, args.tilt, args.diagonal_fov)
+
+
+def mount_is_unused(options: CameraOptions, predictor: Predictor) -> bool:
+    camera = options.calibration
+    in_file = camera is not None and (camera.mount_height, camera.tilt) != (None, None)
+    return (in_file or bool(options.mount)) and not predictor.network.takes_mount
+
+
+def choose_run(checkpoint: Path | None) -> tuple[Path, str]:
+    """The run to load, and words for it."""
+    if checkpoint:
+        return checkpoint, "the base" if runs.find_run(checkpoint) == runs.BASE else f"the run: {checkpoint}"
+    try:
+        newest = runs.newest_run()
+    except InputError:
+        return runs.BASE, f"the base, since there is no run in {runs.RUNS}/"
+    return newest, f"the newest run: {newest}"
+
+
+def use_threads(count: int | None) -> None:
+    if count:
+        torch.set_num_threads(count)
+        cv2.setNumThreads(count)
