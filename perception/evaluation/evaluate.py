@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
@@ -27,23 +28,25 @@ def evaluate(
     seconds: float = math.inf,
 ) -> Any:
     """The `LabelScores` or `DepthScores` of `frames`, by default all. Those not reached in `seconds` are left out."""
-
-    def score(index: int) -> Any:
-        truth = protocol.truth(reader, index)
-        return protocol.compare(truth, predict(index, size_of(truth)), reader.keys[index])
-
+    score = partial(score_frame, reader, predict, protocol)
     results = map_frames(score, range(len(reader)) if frames is None else frames, ranks, seconds)
     return protocol.summarise({reader.keys[index]: result for index, result in results.items()})
 
 
+def score_frame(reader: Reader, predict: PredictFrame, protocol: LabelProtocol | DepthProtocol, index: int) -> Any:
+    """One frame's part of what `protocol` summarises."""
+    truth = protocol.truth(reader, index)
+    return protocol.compare(truth, predict(index, size_of(truth)), reader.keys[index])
+
+
 def map_frames(
-    work: Callable[[int], T], frames: Sequence[int], ranks: Ranks, seconds: float = math.inf
+    work: Callable[[int], T], frames: Sequence[int], ranks: Ranks, seconds: float = math.inf, shows_bar: bool = True
 ) -> dict[int, T]:
     """Nothing is padded, and results come in the frames' order, so sums do not depend on the number of ranks."""
     own, deadline = {}, time.monotonic() + seconds
     with ranks.sync_errors():
         shard = frames[ranks.index :: ranks.count]
-        for index in tqdm(shard, unit="image", leave=False, disable=not ranks.is_main or None):
+        for index in tqdm(shard, unit="image", leave=False, disable=None if ranks.is_main and shows_bar else True):
             own[index] = work(index)
             if time.monotonic() >= deadline:
                 break

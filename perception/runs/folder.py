@@ -23,6 +23,7 @@ INPUTS = "inputs.json"
 SEEN = "seen.npz"
 METRICS = "metrics.jsonl"
 TENSORBOARD = "tensorboard"
+TRACKERS = "trackers.json"
 REPORT = "report.html"
 
 

@@ -15,7 +15,7 @@ from perception.evaluation.saved import write_label_ids
 from perception.evaluation.segmentation import LabelScores, label_protocol
 from perception.evaluation.sets import folder_sets, label_sets
 from perception.pictures.colours import label_legend
-from perception_datasets import ClassSet, InputError, size_text
+from perception_datasets import InputError, size_text
 
 
 def write(job: Evaluation, sets: list[OpenSet], folder: Path) -> None:
@@ -27,13 +27,14 @@ def write(job: Evaluation, sets: list[OpenSet], folder: Path) -> None:
         job.ranks.print(f"Label ids: {folder / chosen.name}")
 
 
-def table(targets: dict[str, LabelScores], classes: ClassSet) -> str:
+def table(targets: dict[str, LabelScores]) -> str:
     def cell(value: float | None) -> str:
         return "-" if value is None else f"{value:.1f}"
 
     columns = targets.values()
+    names = dict.fromkeys(name for column in columns for name in column.iou)
     rows = [
-        *([name, *(cell(column.iou[name]) for column in columns)] for name in classes.names),
+        *([name, *(cell(column.iou.get(name)) for column in columns)] for name in names),
         SEPARATING_LINE,
         ["mIoU", *(cell(column.miou) for column in columns)],
         ["classes averaged", *(sum(x is not None for x in column.iou.values()) for column in columns)],
@@ -64,10 +65,14 @@ def run(args: argparse.Namespace) -> None:
         head = args.head if args.head != OWN else None if is_default else chosen.name
         sets.append(job.open(chosen, not args.write, head=head))
         job.ranks.print(sets[-1].headline)
+        if (own := chosen.protocol.classes).names != classes.names:
+            job.ranks.print(f"{chosen.name}: its labels give only {len(own)} classes, so it is scored in those.")
     if args.write:
         return write(job, sets, args.write)
 
-    targets = {x.chosen.name: evaluate(x.reader, x.predict, protocol, job.ranks, x.overlap.frames) for x in sets}
+    targets = {
+        x.chosen.name: evaluate(x.reader, x.predict, x.chosen.protocol, job.ranks, x.overlap.frames) for x in sets
+    }
     for name, scores in targets.items():
         if (void := scores.void_share) > 0:
             hint = " Files must hold label ids, not train ids." if args.predictions and void > 0.1 else ""
@@ -83,10 +88,10 @@ def run(args: argparse.Namespace) -> None:
     head = f", {args.head} head" if args.head else ""
     mean = float(np.mean([scores.miou for scores in targets.values()]))
     job.ranks.print(f"\nProtocol {protocol.name}: class set {classes.name}, labels at {size}{head}")
-    job.ranks.print(f"{table(targets, classes)}\nMean mIoU: {mean:.1f}")
+    job.ranks.print(f"{table(targets)}\nMean mIoU: {mean:.1f}")
 
     settings = {"name": protocol.name, "classes": classes.name, "size": protocol.size, "head": args.head}
-    frames = {each.chosen.name: each.describe() for each in sets}
+    frames = {each.chosen.name: each.describe() | {"classes": each.chosen.protocol.classes.name} for each in sets}
     figures = {name: {"miou": x.miou, "iou": x.iou, "images": x.images} for name, x in targets.items()}
     report = {"protocol": {**settings, **job.origin, "sets": frames}, "targets": figures, "mean_miou": mean}
     job.save(report, sets, label_legend(classes))

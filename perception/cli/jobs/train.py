@@ -14,6 +14,8 @@ from perception.data.survey import load_surveyed_config
 from perception.ranks import Ranks, launched
 from perception.signals import INTERRUPTED
 from perception.training.build import check_weights, launch_precision
+from perception.training.hooks.trackers import check_trackers
+from perception.training.hooks.validation import check_validation
 from perception.training.resuming import check_empty
 from perception.training.run import train
 from perception.training.terms import check_terms
@@ -31,7 +33,11 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
 
     def check(draft: Config) -> None:
         check_terms(draft)
-        if not (args.print_config or (folder and saved and (folder / runs.CHECKPOINT).exists())):
+        if args.print_config:
+            return
+        check_trackers(draft)
+        check_validation(replace(draft, data_root=draft.data_root or (saved.data_root if saved else None)))
+        if not (folder and saved and (folder / runs.CHECKPOINT).exists()):
             if folder and not saved:
                 check_empty(folder)
             check_writable((folder or runs.RUNS) / runs.CONFIG)

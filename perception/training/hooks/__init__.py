@@ -1,1 +1,1 @@
-"""What happens around the steps: guards, inspection, logging, signals and saving."""
+"""What happens around the steps: guards, inspection, scoring, logging, signals and saving."""

@@ -1,4 +1,4 @@
-"""The progress bar, metrics.jsonl and TensorBoard. These hooks run on the main rank alone."""
+"""The progress bar, metrics.jsonl, TensorBoard and the trackers. These hooks run on the main rank alone."""
 
 import sys
 import threading
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from accelerate import Accelerator
+from accelerate.tracking import TensorBoardTracker
 from numpy.typing import NDArray
 from torch import Tensor
 from tqdm import tqdm
@@ -16,6 +17,8 @@ from perception.errors import TrainingError
 from perception.pictures.colours import colour_depth, colour_labels, colour_unit
 from perception.runs.folder import TENSORBOARD
 from perception.runs.metrics import append_entry, log_entry, rewind
+from perception.training.hooks.trackers import start_tracker
+from perception.training.hooks.validation import Validation
 from perception.training.trainer import Hook, StepResult, Trainer
 from perception.training.view import PictureKind
 from perception_datasets import ClassSet, class_set
@@ -56,11 +59,12 @@ class ProgressBar(Hook):
 
 
 class Logger(Hook):
-    """An entry holds the means since the previous one."""
+    """An entry holds the means since the previous one. A step's validation scores are an entry of their own."""
 
-    def __init__(self, run: Path, accelerator: Accelerator) -> None:
+    def __init__(self, run: Path, accelerator: Accelerator, validation: Validation) -> None:
         self.run = run
         self.accelerator = accelerator
+        self.validation = validation
         self.recent: defaultdict[str, list[float]] = defaultdict(list)
         self.excepthook = threading.excepthook
 
@@ -68,22 +72,31 @@ class Logger(Hook):
         # Both logs drop what an interrupted launch wrote after its last checkpoint.
         rewind(self.run, trainer.step)
         threading.excepthook = self._quiet_disk_errors
+        # Not `init_trackers`, which would give TensorBoard's folder and the others' project one name.
+        tensorboard = TensorBoardTracker(TENSORBOARD, self.run, purge_step=trainer.step + 1)
         with writing(self.run / TENSORBOARD):
-            self.accelerator.init_trackers(TENSORBOARD, init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
+            tensorboard.start()
+        self.accelerator.trackers.append(tensorboard)
+        for name in dict.fromkeys(trainer.config.trackers):
+            self.accelerator.trackers.append(start_tracker(name, trainer.config, self.run, trainer.step))
 
     def after_step(self, trainer: Trainer, result: StepResult) -> None:
         for tag, value in _tagged(trainer, result).items():
             self.recent[tag].append(value)
-        if not result.pictures and trainer.step % trainer.config.log_every:
-            return
-        means = {tag: sum(values) / len(values) for tag, values in self.recent.items()}
-        self.recent.clear()
-        classes = class_set(trainer.config.classes)
-        images = {name: _coloured(*picture, classes)[None] for name, picture in result.pictures.items()}
+        if result.pictures or trainer.step % trainer.config.log_every == 0:
+            means = {tag: sum(values) / len(values) for tag, values in self.recent.items()}
+            self.recent.clear()
+            classes = class_set(trainer.config.classes)
+            images = {name: _coloured(*picture, classes)[None] for name, picture in result.pictures.items()}
+            self._write(trainer.step, means, images)
+        if self.validation.scores:
+            self._write(trainer.step, self.validation.scores, {})
+
+    def _write(self, step: int, values: dict[str, float], images: dict[str, NDArray[np.uint8]]) -> None:
         try:
-            append_entry(self.run, log_entry(trainer.step, means))
-            self.accelerator.log(means, step=trainer.step)
-            self.accelerator.get_tracker("tensorboard").log_images(images, step=trainer.step, dataformats="NHWC")
+            append_entry(self.run, log_entry(step, values))
+            self.accelerator.log(values, step=step)
+            self.accelerator.get_tracker("tensorboard").log_images(images, step=step, dataformats="NHWC")
         except OSError as error:
             raise TrainingError(f"Cannot write the log: {error.strerror}. Make room, then use --resume.") from None
 

@@ -12,10 +12,14 @@ from perception.training.hooks.guard import Guard
 from perception.training.hooks.inspection import Inspection
 from perception.training.hooks.logging import Logger, ProgressBar
 from perception.training.hooks.signals import StopOnSignal
+from perception.training.hooks.validation import Validation
 from perception.training.trainer import Hook
 
 
 def standard_hooks(config: Config, run: Path, progress: Progress, accelerator: Accelerator, ranks: Ranks) -> list[Hook]:
     guard = Guard(config.guards, progress.streaks)
-    logging = [ProgressBar(), Logger(run, accelerator)] if ranks.is_main else []
-    return [guard, Inspection(config.inspect_every), StopOnSignal(), *logging, Checkpointer(run, progress, guard)]
+    signals = StopOnSignal()
+    validation = Validation(config, run, signals, ranks)
+    logging = [ProgressBar(), Logger(run, accelerator, validation)] if ranks.is_main else []
+    # Hooks in which the ranks talk come first, since those that write files can fail on the main rank alone.
+    return [guard, Inspection(config.inspect_every), validation, signals, *logging, Checkpointer(run, progress, guard)]
