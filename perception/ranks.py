@@ -4,7 +4,7 @@ import atexit
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
@@ -55,6 +55,15 @@ class Ranks:
         if self.count > 1:
             dist.all_reduce(total)
         return total
+
+    def mean(self, scalars: list[Tensor]) -> Tensor:
+        """The mean over ranks of each of `scalars`, (N,), in float32 and with one all-reduce."""
+        return self.sum(torch.stack([scalar.to(self.device).float() for scalar in scalars])) / self.count
+
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
+        """Overwrite each with the main rank's."""
+        for tensor in tensors if self.count > 1 else ():
+            dist.broadcast(tensor, src=0)
 
     def gather(self, value: T) -> list[T]:
         """Every rank's `value`, in rank order, on every rank."""

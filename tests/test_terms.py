@@ -266,7 +266,7 @@ def test_the_teacher_alone_sees_the_zoomed_image(tiny):
     for network in (bench.objective.network, bench.objective.terms["pseudo_labels"].teacher):
         network.encoder.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[-1]))
     bench.backward()
-    assert sizes == [64, 96]
+    assert sizes == [96, 64]
 
 
 def test_the_equaliser_finds_the_source_loss_whatever_the_order_of_the_batches(tiny):

@@ -5,20 +5,20 @@ than a pretrained depth network needs to be ruined. Alignment gives good poses f
 depth map's own scale, so the photometric loss has no reason to drag that scale.
 """
 
-from functools import partial
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from kornia.color import rgb_to_grayscale
-from kornia.filters import spatial_gradient
 from torch import Tensor
 
-from perception.geometry.warping import NEAR, pixel_rays, pose_matrix, rescaled
+from perception.geometry.warping import NEAR, pixel_rays, rescaled
 
 LEVELS = ((32, 10), (64, 8), (128, 6), (256, 4))
-"""Coarse to fine: the image's width in pixels, and Gauss-Newton iterations at that width."""
+"""Coarse to fine: the image's width in pixels, and how many poses are tried there, a Gauss-Newton step apart."""
 OUTLIER = 0.1
 """When poses are compared, no pixel costs more than this difference in grey."""
+HIDDEN = 0.01
+"""A sample that is more than this share hidden is not used."""
 
 
 @torch.no_grad()
@@ -27,64 +27,129 @@ def align(
 ) -> Tensor:
     """Refine the pose `guess`, from `frame` to `other`, on the pixels that are `visible` (B, 1, H, W) in both.
 
-    Images are RGB (B, 3, H, W); the rest is as in `geometry`.
+    Images are RGB (B, 3, H, W); the rest is as in `warping`.
     """
     hidden = torch.zeros_like(depth) if visible is None else (~visible).float()
-    maps = torch.cat([rgb_to_grayscale(frame), rgb_to_grayscale(other), 1 / depth, hidden], dim=1)
-    full_height, full_width = frame.shape[-2:]
+    maps = torch.cat([_grey(frame), _grey(other), 1 / depth, hidden], dim=1)
+    solver = _Solver(guess)
     pose = None
     for width, iterations in LEVELS:
+        level = _Level(maps, camera, width)
+        # The guess can be wild and steps can diverge, so a level hands on the best pose that it met.
+        tried = [(guess, level.compare(guess).cost)]
+        if pose is None:
+            rest = solver.rest.expand_as(guess)
+            pose = _best([(rest, level.compare(rest).cost), *tried])
+        for _ in range(iterations - 1):
+            match = level.compare(pose)
+            tried.append((pose, match.cost))
+            pose = solver.step(pose, *level.linearise(match))
+        pose = _best([*tried, (pose, level.compare(pose).cost)])
+    assert pose is not None
+    return pose
+
+
+class _Match(NamedTuple):
+    """What the frame's N pixels meet in the other image under one pose. Maps are (B, C, N)."""
+
+    cost: Tensor
+    """(B, 1, 1)."""
+    rays: Tensor
+    closeness: Tensor
+    slopes: Tensor
+    residual: Tensor
+    error: Tensor
+    inside: Tensor
+    share: Tensor
+    """`inside`, scaled to a sum of 1."""
+
+
+class _Level:
+    """Both images at one `width`. On a GPU an iteration costs what it launches, so all that it can is done here."""
+
+    def __init__(self, maps: Tensor, camera: Tensor, width: int) -> None:
+        full_height, full_width = maps.shape[-2:]
         height = max(round(full_height * width / full_width), 4)
         small = F.interpolate(maps, (height, width), mode="bilinear", antialias=True)
+        grey, other, inverse_depth, hidden = small.split(1, dim=1)
         sx, sy = width / full_width, height / full_height
         lens = rescaled(camera, (sx, sy), ((sx - 1) / 2, (sy - 1) / 2))
-        grey, other_grey, inverse_depth, hidden = small.split(1, dim=1)
-        points = pixel_rays(lens, height, width) / inverse_depth.flatten(2)
-        with_slopes = torch.cat([other_grey, spatial_gradient(other_grey)[:, 0], hidden], dim=1)
-        linearise = partial(_gauss_newton, grey.flatten(1), with_slopes, points, lens)
-        # The guess can be wild and steps can diverge, so a level hands on the best pose that it met.
-        lowest, best = linearise(guess)[0].nan_to_num(torch.inf), guess
-        if pose is None:
-            rest = pose_matrix(guess.new_zeros(len(guess), 6))
-            pose = torch.where((lowest < linearise(rest)[0])[:, None, None], guess, rest)
-        for _ in range(iterations):
-            cost, step = linearise(pose)
-            best, lowest = torch.where((cost < lowest)[:, None, None], pose, best), torch.fmin(cost, lowest)
-            pose = pose_matrix(step) @ pose
-        pose = best
-    return best
+        self.grey = grey.flatten(2)
+        self.points = F.pad(pixel_rays(lens, height, width) / inverse_depth.flatten(2), (0, 0, 0, 1), value=1)
+        self.visible = (hidden.flatten(2) < HIDDEN).float()
+        self.most_hidden = self.visible * HIDDEN
+        self.one = torch.ones_like(self.grey)
+
+        # A border that counts as hidden many times over marks all that falls outside the image.
+        slopes = _sobel(other) * lens.diagonal(dim1=1, dim2=2)[:, :2, None, None]
+        colours = F.pad(torch.cat([other, slopes], dim=1), (1, 1, 1, 1), mode="replicate")
+        self.other = torch.cat([colours, F.pad(hidden, (1, 1, 1, 1), value=1e6)], dim=1)
+        to_grid = rescaled(lens, (2 / (width + 1), 2 / (height + 1)), (2 / (width + 1) - 1, 2 / (height + 1) - 1))
+        self.to_grid = to_grid[:, :2].mT
+
+    def compare(self, pose: Tensor) -> _Match:
+        points = torch.bmm(pose[:, :3], self.points)
+        closeness = points[:, 2:].clamp_(min=NEAR).reciprocal()  # what is behind the camera lands far outside
+        rays = points * closeness
+        grid = torch.bmm(rays.mT, self.to_grid).nan_to_num(2)
+        sampled = F.grid_sample(self.other, grid[:, None], padding_mode="border", align_corners=True)
+        seen, slopes, hidden = sampled[:, :, 0].split([1, 2, 1], dim=1)
+        inside = hidden < self.most_hidden
+        share = inside / inside.sum(2, keepdim=True).clamp(min=1)
+        residual = seen - self.grey
+        residual = residual - torch.bmm(residual, share.mT)  # a change of exposure
+        error = residual.abs()
+        cost = torch.bmm(error.clamp(max=OUTLIER), self.visible.mT)
+        return _Match(cost, rays, closeness, slopes, residual, error, inside, share)
+
+    def linearise(self, match: _Match) -> tuple[Tensor, Tensor]:
+        """Gauss-Newton's Hessian (B, 6, 6) and gradient (B, 6, 1), by rotation and then by translation."""
+        # Cauchy weights, so that traffic and wrong depth count little.
+        spread = torch.baddbmm(self.one[..., :1], match.error, match.share.mT, beta=2e-4, alpha=2)
+        relative = match.error / spread
+        weight = match.inside / torch.addcmul(self.one, relative, relative)
+
+        radial = (match.slopes * match.rays[:, :2]).sum(1, keepdim=True)
+        by_ray = torch.cat([match.slopes, -radial], dim=1)
+        rows = torch.cat([match.rays.cross(by_ray, dim=1), by_ray * match.closeness, match.residual], dim=1)
+        products = torch.bmm(rows[:, :6] * weight, rows.mT)
+        return products[..., :6], products[..., 6:]
 
 
-def _gauss_newton(grey: Tensor, other: Tensor, points: Tensor, camera: Tensor, pose: Tensor) -> tuple[Tensor, Tensor]:
-    """How badly `points` (B, 3, N) of colour `grey` (B, N) fit `other`, (B,), and a motion (B, 6) that helps.
+class _Solver:
+    """Takes Levenberg-Marquardt steps on poses."""
 
-    `other` holds that image's grey, its two slopes, and where both images are hidden.
-    """
-    points = pose[:, :3, :3] @ points + pose[:, :3, 3:]
-    height, width = other.shape[-2:]
-    closeness = 1 / points[:, 2].clamp(min=NEAR)
-    x, y = points[:, 0] * closeness, points[:, 1] * closeness
-    fx, fy, cx, cy = camera[:, 0, :1], camera[:, 1, 1:2], camera[:, 0, 2:], camera[:, 1, 2:]
-    grid = torch.stack([(fx * x + cx) * 2 / (width - 1) - 1, (fy * y + cy) * 2 / (height - 1) - 1], dim=-1)
-    sampled = F.grid_sample(other, grid[:, None].nan_to_num(), padding_mode="border", align_corners=True)
-    seen, du, dv, hidden_there = sampled[:, :, 0].unbind(1)
-    visible = other[:, -1].flatten(1) < 0.01
-    inside = (grid.abs() < 1).all(-1) & (points[:, 2] > NEAR) & visible & (hidden_there < 0.01)
+    def __init__(self, like: Tensor) -> None:
+        eye = torch.eye(6, dtype=like.dtype, device=like.device)
+        self.rest = eye[:4, :4].contiguous()
+        self.damping, self.floor = 1 + 1e-2 * eye, 1e-4 * eye
+        skew = torch.linalg.cross(eye[None, :3, :3], eye[:, None, :3])
+        self.twists = F.pad(torch.cat([skew, eye[:, 3:, None]], dim=2), (0, 0, 0, 1)).flatten(1)
+        """The derivative of a pose (16,) by each of the six ways to move."""
 
-    residual = seen - grey
-    count = inside.sum(1, keepdim=True).clamp(min=1)
-    residual = residual - (residual * inside).sum(1, keepdim=True) / count  # a change of exposure
-    # Cauchy weights, so that traffic and wrong depth count little.
-    spread = (residual.abs() * inside).sum(1, keepdim=True) / count + 1e-4
-    weight = inside / (1 + (residual / (2 * spread)) ** 2)
+    def step(self, pose: Tensor, hessian: Tensor, gradient: Tensor) -> Tensor:
+        uphill = torch.linalg.solve_ex(torch.addcmul(self.floor, hessian, self.damping), gradient).result
+        # Cayley's map of a twist T, 2 (I - T / 2)^-1 - I, is a rigid motion, and the exponential to second order.
+        matrix = torch.addmm(self.rest.flatten(), uphill[..., 0], self.twists, alpha=0.5).view_as(pose)
+        return pose.lerp(torch.linalg.solve_ex(matrix, pose).result, 2)
 
-    dx, dy = du * fx, dv * fy
-    radial = dx * x + dy * y
-    by_rotation = [-dy - radial * y, dx + radial * x, dy * x - dx * y]
-    jacobian = torch.stack([*by_rotation, dx * closeness, dy * closeness, -radial * closeness], dim=1)
-    jacobian = jacobian.where(inside[:, None], 0)
-    weighted = jacobian * weight[:, None]
-    hessian = weighted @ jacobian.mT
-    damping = torch.diag_embed(1e-2 * hessian.diagonal(dim1=1, dim2=2) + 1e-4)
-    step = -torch.linalg.solve_ex(hessian + damping, weighted @ residual[..., None]).result[..., 0]
-    return (residual.abs().clamp(max=OUTLIER) * visible).mean(1), step
+
+def _best(tried: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """For each image, the first pose of the lowest cost."""
+    poses, costs = (torch.stack(each) for each in zip(*tried, strict=True))
+    # A pose that is not finite has a finite cost, since it shows the border.
+    costs = (costs + 0 * poses.sum((2, 3), keepdim=True)).nan_to_num(torch.inf)
+    return poses.gather(0, costs.argmin(0, keepdim=True).expand(1, *poses.shape[1:]))[0]
+
+
+def _grey(image: Tensor) -> Tensor:
+    red, green, blue = image.split(1, dim=1)
+    return (0.299 * red).add(green, alpha=0.587).add(blue, alpha=0.114)
+
+
+def _sobel(grey: Tensor) -> Tensor:
+    """The slopes across and down, (B, 2, h, w). As a convolution, a GPU would compute them in TF32."""
+    x = F.pad(grey / 8, (1, 1, 1, 1), mode="replicate")
+    across, down = x[..., 2:] - x[..., :-2], x[:, :, 2:] - x[:, :, :-2]
+    across = (across[:, :, 2:] + across[:, :, :-2]).add(across[:, :, 1:-1], alpha=2)
+    return torch.cat([across, (down[..., 2:] + down[..., :-2]).add(down[..., 1:-1], alpha=2)], dim=1)

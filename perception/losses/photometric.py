@@ -5,12 +5,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from perception.geometry.warping import Reprojection, resize
+from perception.losses.compiling import compilable
 from perception.losses.ssim import PhotometricError
 
 TIE = 1e-5
 """Handicap of the unwarped frames. They would otherwise win wherever the pose is still the identity."""
 
 
+@compilable
 def smoothness(depth: Tensor, image: Tensor, visible: Tensor | None = None) -> Tensor:
     """Edge-aware, at the depth's own size. Dividing by the mean keeps it from pushing everything away."""
     inverse, shown = 1 / depth, _visible_cells(depth, visible)
@@ -65,23 +67,42 @@ def sfm_loss(
 
     Pixels that are not `visible`, in any of the frames, are neither compared nor compared with.
     """
-    height, width = frame.shape[-2:]
+    others, motions = torch.stack(neighbours), torch.stack(poses)
     if visible is not None:
-        frame, *neighbours = (image * visible for image in (frame, *neighbours))
-    error = PhotometricError(frame)
-    views = [Reprojection(pose, camera, height, width) for pose in poses]
+        frame, others = frame * visible, others * visible
+    full = torch.stack([resize(depth.reciprocal(), frame.shape[-2:]) for depth in depths]).reciprocal()
+    parts = _pieces(frame)
+    errors = [
+        _reprojection_loss(x, frame[k], others[:, k], motions[:, k], camera[k], None if visible is None else visible[k])
+        for k, x in zip(parts, full.chunk(len(parts), dim=1), strict=True)
+    ]
+    rough = sum(smoothness(depth, frame, visible) / 2**scale for scale, depth in enumerate(depths))
+    return torch.stack(errors).mean() + smooth / len(depths) * rough
+
+
+def _pieces(batch: Tensor) -> list[slice]:
+    """A CPU is fastest on what fits in its cache, and a GPU with few launches."""
+    return [slice(k, k + 1) for k in range(len(batch))] if batch.is_cpu else [slice(None)]
+
+
+def _reprojection_loss(
+    depths: Tensor, frame: Tensor, others: Tensor, poses: Tensor, camera: Tensor, visible: Tensor | None
+) -> Tensor:
+    """`depths` are stacked by scale, and `others` and `poses` by neighbour."""
+    error, view = PhotometricError(frame), Reprojection(poses, camera, *frame.shape[-2:])
     # The auto-mask: a pixel that matches better unwarped moves with the camera, and gives no gradient.
-    unwarped = torch.stack([error(other) for other in neighbours]).amin(0) + TIE
+    unwarped = error(others).amin(0) + TIE
+    # Every scale is compared at full size. Settling the loss at once frees those activations.
+    return _settled(_least_error(depths, view, others, error, unwarped, visible), [depths, poses])
 
-    def at_scale(scale: int, depth: Tensor) -> Tensor:
-        full, best = 1 / resize(1 / depth, (height, width)), unwarped
-        for view, other in zip(views, neighbours, strict=True):
-            warped, usable = view.warp(other, full)
-            if visible is not None:
-                usable = usable & visible & (view.warp(visible.float(), full.detach())[0] > 0.99)
-            candidate = error(warped)
-            best = candidate.where(usable & ~(candidate >= best), best)  # a NaN wins, so that it is noticed
-        return best.mean() + smooth / 2**scale * smoothness(depth, frame, visible)
 
-    # Every scale is compared at full size, so memory holds the activations of only one at a time.
-    return torch.stack([_settled(at_scale(k, depth), [depth, *poses]) for k, depth in enumerate(depths)]).mean()
+@compilable
+def _least_error(
+    depths: Tensor, view: Reprojection, others: Tensor, error: PhotometricError, best: Tensor, visible: Tensor | None
+) -> Tensor:
+    warped, usable = view.warp(others, depths[:, None])
+    if visible is not None:
+        usable = usable & visible & (view.warp(visible.float(), depths[:, None].detach())[0] > 0.99)
+    for candidate, is_usable in zip(error(warped).unbind(1), usable.unbind(1), strict=True):
+        best = candidate.where(is_usable & ~(candidate >= best), best)  # a NaN wins, so that it is noticed
+    return best.mean()

@@ -30,7 +30,7 @@ def _spread(x: Tensor) -> Tensor:
 class PhotometricError:
     """Against one frame y, whose moments serve all comparisons and which gets no gradient.
 
-    Images are float32 RGB (B, 3, H, W) in [0, 1], and the error is (B, 1, H, W).
+    Images are float32 RGB (B, 3, H, W) in [0, 1], and the error is (B, 1, H, W). Others may be stacked before B.
     """
 
     def __init__(self, frame: Tensor) -> None:
@@ -40,7 +40,8 @@ class PhotometricError:
         self.contrast = 9 * _window_sums(self.y**2) - self.sum**2 + C2
 
     def __call__(self, other: Tensor) -> Tensor:
-        return _Error.apply(F.pad(other, (1, 1, 1, 1), mode="reflect"), self)
+        padded = F.pad(other.flatten(0, -4), (1, 1, 1, 1), mode="reflect")
+        return _Error.apply(padded.unflatten(0, other.shape[:-3]), self)
 
 
 class _Error(torch.autograd.Function):
@@ -58,7 +59,7 @@ class _Error(torch.autograd.Function):
         ctx.save_for_backward(x, total, brightness, contrast, luminance, structure)
 
         error = (luminance * structure).mul_(-2 * SSIM_SHARE).add_(SSIM_SHARE / 2).clamp_(0, SSIM_SHARE)
-        return error.add_((x - frame.y)[..., 1:-1, 1:-1].abs_(), alpha=L1_SHARE).sum(1, keepdim=True)
+        return error.add_((x - frame.y)[..., 1:-1, 1:-1].abs_(), alpha=L1_SHARE).sum(-3, keepdim=True)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:

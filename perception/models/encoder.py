@@ -1,7 +1,7 @@
 """Any timm model as a source of feature maps, optionally in the style of other images."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -50,6 +50,7 @@ class Encoder(nn.Module):
             raise InputError(f"trained_blocks is for plain transformers, and {config.name} is not one.")
         if self.fuse:
             self.strides = [1, min(stride for stride in self.strides if stride >= 4)]
+        self._edit: Edit | None = None
         self.channels = self._probe(config.name, frames)
 
     def forward(self, image: Tensor, style: Style | None = None) -> list[Tensor]:
@@ -104,19 +105,23 @@ class Encoder(nn.Module):
         return [image, *maps]
 
     def _edited(self, image: Tensor, edit: Edit) -> list[Tensor]:
-        def hook(_module: nn.Module, _inputs: object, x: Tensor) -> Tensor:
-            if x.ndim == 3:  # tokens (B, N, C); the class and register tokens have no place in the image
-                prefix = self.backbone.model.num_prefix_tokens
-                return torch.cat([x[:, :prefix], edit(x[:, prefix:].mT).mT], dim=1)
-            if self.channels_last:
-                return edit(x.flatten(1, 2).mT).mT.reshape(x.shape)
-            return edit(x.flatten(2)).reshape(x.shape)
-
         image = self._normalised(image)
-        with ExitStack() as hooks:  # for this call only: a lasting hook would be copied into the teacher
-            for site in self.style_sites:
-                hooks.enter_context(self.backbone.get_submodule(site).register_forward_hook(hook))
+        self._edit = edit
+        try:
             return self._maps(edit(image.flatten(2)).reshape(image.shape))
+        finally:
+            self._edit = None
+
+    def _at_site(self, _module: nn.Module, _inputs: object, x: Tensor) -> Tensor:
+        """A forward hook that stays, so that it compiles. As a method, it follows a copy of the encoder."""
+        if self._edit is None:
+            return x
+        if x.ndim == 3:  # tokens (B, N, C); the class and register tokens have no place in the image
+            prefix = self.backbone.model.num_prefix_tokens
+            return torch.cat([x[:, :prefix], self._edit(x[:, prefix:].mT).mT], dim=1)
+        if self.channels_last:
+            return self._edit(x.flatten(1, 2).mT).mT.reshape(x.shape)
+        return self._edit(x.flatten(2)).reshape(x.shape)
 
     def _prepare_transformer(self, config: EncoderConfig) -> None:
         blocks = self.backbone.model.blocks
@@ -142,6 +147,8 @@ class Encoder(nn.Module):
                 "allow it with encoder.options such as `strict_img_size: false`."
             ) from error
         try:
+            for site in self.style_sites:
+                self.backbone.get_submodule(site).register_forward_hook(self._at_site)
             if len(style := self.style(image)) != 1 + len(self.style_sites):
                 raise ValueError("one of them never runs")
             self(image, style)

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 
 class GroupNorm(nn.GroupNorm):
@@ -16,6 +17,11 @@ class GroupNorm(nn.GroupNorm):
         if x.is_cpu and x.dtype == torch.bfloat16 and x.requires_grad:  # channels-last, its backward is far slower
             return super().forward(x.contiguous()).contiguous(memory_format=torch.channels_last)
         return super().forward(x)
+
+
+def mixes_images(module: nn.Module) -> bool:
+    """Whether an image's result depends on the others of its batch."""
+    return any(isinstance(part, _BatchNorm) and part.training for part in module.modules())
 
 
 def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:

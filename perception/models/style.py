@@ -14,7 +14,13 @@ def moments(features: Tensor) -> Tensor:
 
 
 def restyle(features: Tensor, style: Tensor) -> Tensor:
-    """Give (B, C, N) features the moments of another image. No gradient reaches that image."""
+    """Give (B, C, N) features the moments of another image. No gradient reaches that image.
+
+    If `style` is for fewer images than B, the later ones keep their own.
+    """
+    if len(style) < len(features):
+        first, later = features.split([len(style), len(features) - len(style)])
+        return torch.cat([restyle(first, style), later])
     own_mean, own_deviation = moments(features)[..., None].unbind(1)
     mean, deviation = style.detach()[..., None].unbind(1)
     gain = deviation / own_deviation

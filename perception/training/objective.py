@@ -53,7 +53,7 @@ class Objective(nn.Module):
                 continue
             for name, loss in term(view).items():
                 weight = step.stage.weights.get(name, 0) if name in term.losses else 1
-                step.losses[Tag(name, view.stream.name)] = loss.value.detach()
+                step.own_losses[Tag(name, view.stream.name)] = loss.value.detach()
                 view.weighted_losses[name] = weight * loss.factor * loss.value
                 total = total + view.weighted_losses[name]
         return total

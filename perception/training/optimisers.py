@@ -47,10 +47,11 @@ class Optimisers:
             group["lr"] = group["peak"] * rate_factor(self.stage, step)
 
     def gradient_norms(self) -> dict[str, Tensor]:
-        return {
-            name: nn.utils.get_total_norm([w.grad for w in _named_weights(optimiser).values() if w.grad is not None])
-            for name, optimiser in (("network", self.network), ("terms", self.terms))
-        }
+        device, norms = next(iter(_named_weights(self.network).values())).device, {}
+        for name, optimiser in (("network", self.network), ("terms", self.terms)):
+            gradients = [weight.grad for weight in _named_weights(optimiser).values() if weight.grad is not None]
+            norms[name] = nn.utils.get_total_norm(gradients) if gradients else torch.zeros((), device=device)
+        return norms
 
     def step(self) -> None:
         if self.stage.clip_norm is not None:

@@ -14,10 +14,12 @@ from torch import Tensor
 from perception.config.run import Config
 from perception.data.batches import StreamBatches, load_steps
 from perception.data.sampling import BatchShard
+from perception.errors import TrainingError
 from perception.ranks import Ranks
 from perception.training.objective import Objective
 from perception.training.optimisers import Optimisers
 from perception.training.view import Picture, Step, Tag, View
+from perception_datasets import InputError
 
 
 @dataclass
@@ -47,6 +49,10 @@ class Hook:
     def before_backward(self, view: View) -> None:
         """Once for each stream of each micro-batch."""
 
+    def wants_stop(self) -> bool:
+        """If one hook on one rank does, training stops after this step."""
+        return False
+
     def before_update(self, trainer: "Trainer", result: StepResult) -> None: ...
 
     def after_step(self, trainer: "Trainer", result: StepResult) -> None: ...
@@ -68,6 +74,7 @@ class Trainer:
         self.step = 0
         """Optimiser steps done since the start of the run."""
         self.should_stop = False
+        self._failure: Exception | None = None
 
     def train(self, steps: range) -> None:
         """Make `steps` of the run, stage by stage, unless a hook sets `should_stop`."""
@@ -83,7 +90,11 @@ class Trainer:
                     for _ in remaining:
                         self.train_step(data)
                         if self.should_stop:
-                            return
+                            break
+                with self.ranks.sync_errors():
+                    self._raise_failure()
+                if self.should_stop:
+                    return
         finally:
             for hook in self.hooks:
                 hook.after_train()
@@ -99,6 +110,7 @@ class Trainer:
     def train_step(self, data: Iterator[list[StreamBatches]]) -> None:
         started = time.perf_counter()
         with self.ranks.sync_errors():
+            self._raise_failure()
             micro_batches = next(data)
         loaded = time.perf_counter()
 
@@ -112,7 +124,11 @@ class Trainer:
 
         result.seconds = time.perf_counter() - started
         result.seconds_waiting = loaded - started
-        self._call_hooks(lambda hook: hook.after_step(self, result))
+        for hook in self.hooks:
+            try:
+                hook.after_step(self, result)
+            except (InputError, TrainingError) as error:  # it waits for the ranks' next meeting, which saves one
+                self._failure = self._failure or error
 
     def forward_backward(self, micro_batches: list[StreamBatches]) -> StepResult:
         """Compute the step's gradients."""
@@ -135,8 +151,8 @@ class Trainer:
             self._accumulate_gradients(step)
             steps.append(step)
         for name, norm in self.optimisers.gradient_norms().items():
-            step.metrics[Tag("gradient_norm", name)] = norm
-        return _summarise(steps)
+            step.own_metrics[Tag("gradient_norm", name)] = norm
+        return self._summarise(steps)
 
     def _accumulate_gradients(self, step: Step) -> None:
         """One forward and backward pass for each stream, so that activations never pile up across domains."""
@@ -145,11 +161,14 @@ class Trainer:
         with self.accelerator.autocast(), torch.no_grad():
             for term in self.objective.active(self.stage):
                 term.prepare(step)
+        step.exchange()
         streams = sorted(step.batches, key=lambda stream: not stream.is_source)
-        for stream in streams:
-            syncs_gradients = step.is_last_micro_batch and stream is streams[-1]
-            with nullcontext() if syncs_gradients else self.accelerator.no_sync(self.ddp_objective):
-                self._backward(View(step, stream))
+        # Autocast keeps its copies of the weights until the outermost block ends, so all streams share them.
+        with torch.autocast(self.ranks.device.type, enabled=False):
+            for stream in streams:
+                syncs_gradients = step.is_last_micro_batch and stream is streams[-1]
+                with nullcontext() if syncs_gradients else self.accelerator.no_sync(self.ddp_objective):
+                    self._backward(View(step, stream))
 
     def _backward(self, view: View) -> None:
         loss = self.ddp_objective(view)
@@ -163,17 +182,22 @@ class Trainer:
             for hook in self.hooks:
                 call(hook)
 
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
 
-def _summarise(steps: list[Step]) -> StepResult:
-    """Means over the micro-batches, with one transfer from the device."""
-    losses = [item for step in steps for item in step.losses.items()]
-    metrics = [item for step in steps for item in step.metrics.items()]
-    values = iter(torch.stack([value.to(steps[0].ranks.device).float() for _, value in losses + metrics]).tolist())
+    def _summarise(self, steps: list[Step]) -> StepResult:
+        """Means over the micro-batches and ranks, with one all-reduce and the step's one wait for the device."""
+        losses = [item for step in steps for item in step.own_losses.items()]
+        metrics = [item for step in steps for item in step.own_metrics.items()]
+        vote = torch.full((), any(hook.wants_stop() for hook in self.hooks), device=self.ranks.device)
+        values = iter(self.ranks.mean([vote, *(value for _, value in losses + metrics)]).tolist())
+        self.should_stop |= next(values) > 0
 
-    def means(items: list[tuple[Tag, Tensor]]) -> dict[Tag, float]:
-        by_tag = defaultdict(list)
-        for tag, _ in items:
-            by_tag[tag].append(next(values))
-        return {tag: sum(each) / len(each) for tag, each in by_tag.items()}
+        def means(items: list[tuple[Tag, Tensor]]) -> dict[Tag, float]:
+            by_tag = defaultdict(list)
+            for tag, _ in items:
+                by_tag[tag].append(next(values))
+            return {tag: sum(each) / len(each) for tag, each in by_tag.items()}
 
-    return StepResult(means(losses), means(metrics), steps[-1].pictures)
+        return StepResult(means(losses), means(metrics), steps[-1].pictures)

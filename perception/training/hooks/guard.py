@@ -5,6 +5,9 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import torch
+from torch import Tensor
+
 from perception.config.run import Guards
 from perception.errors import TrainingError
 from perception.training.trainer import Hook, StepResult, Trainer
@@ -52,10 +55,11 @@ class Guard(Hook):
     def before_stage(self, trainer: Trainer) -> None:
         norms = [m for m in trainer.objective.modules() if m.training and getattr(m, "track_running_stats", False)]
         self.statistics = [buffer for norm in norms for buffer in norm.buffers(recurse=False)]
+        self.earlier_statistics = [buffer.clone() for buffer in self.statistics]
 
     def before_forward(self, step: Step) -> None:
         if step.micro_batch == 0:
-            self.earlier_statistics = [buffer.clone() for buffer in self.statistics]
+            _copy(self.earlier_statistics, self.statistics)
 
     def before_update(self, trainer: Trainer, result: StepResult) -> None:
         losses = [f"loss_{tag}" for tag, value in result.losses.items() if not math.isfinite(value)]
@@ -84,6 +88,11 @@ class Guard(Hook):
                 "perception-check-data. The last checkpoint is intact."
             )
         # The forward passes have already changed BatchNorm's statistics.
-        for buffer, earlier in zip(self.statistics, self.earlier_statistics, strict=True):
-            buffer.copy_(earlier)
+        _copy(self.statistics, self.earlier_statistics)
         trainer.ranks.print(f"Step {trainer.step + 1} is skipped: {culprits} is not finite.", sys.stderr)
+
+
+def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
+    """A GPU copies many tensors in one launch, if they are of one type."""
+    for dtype in {source.dtype for source in sources}:
+        torch._foreach_copy_(*([x for x in tensors if x.dtype == dtype] for tensors in (targets, sources)))

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from perception.ranks import under_launcher
 from perception.signals import StopRequest
-from perception.training.trainer import Hook, StepResult, Trainer
+from perception.training.trainer import Hook, Trainer
 
 
 class StopOnSignal(Hook):
@@ -16,10 +16,10 @@ class StopOnSignal(Hook):
     def before_train(self, trainer: Trainer) -> None:
         self.request = self.stack.enter_context(StopRequest())
 
-    def after_step(self, trainer: Trainer, result: StepResult) -> None:
+    def wants_stop(self) -> bool:
         # With one process, `accelerate launch` dies of SIGTERM without passing it on.
         is_orphaned = under_launcher() and os.getppid() != self.parent
-        trainer.should_stop |= any(trainer.ranks.gather(self.request.is_made or is_orphaned))
+        return self.request.is_made or is_orphaned
 
     def after_train(self) -> None:
         self.stack.close()

@@ -51,8 +51,8 @@ class Confusion(Term):
     def forward(self, view: View) -> dict[str, Loss]:
         is_target = not view.stream.is_source
         logits = self.classifier(scale_gradient(view.weak.bottleneck, -self.reversal(view.step.index)))
-        view.log("domain_accuracy", view.mean((logits > 0) == is_target))
-        return {"confusion": Loss(view.mean(domain_loss(logits, is_target)), self.share(view.stream))}
+        view.log("domain_accuracy", view.partial_mean((logits > 0) == is_target))
+        return {"confusion": Loss(view.partial_mean(domain_loss(logits, is_target)), self.share(view.stream))}
 
 
 class Adversary(Term):
@@ -77,8 +77,8 @@ class Adversary(Term):
         if view.stream.is_source:
             pairs = zip(self.discriminators, self.targets, strict=True)
             logits = torch.stack([discriminator(self._maps(view, target).detach()) for discriminator, target in pairs])
-            view.log("discriminator_accuracy", view.mean(logits <= 0))
-            loss = view.mean(domain_loss(logits, is_target=False))
+            view.log("discriminator_accuracy", view.partial_mean(logits <= 0))
+            loss = view.partial_mean(domain_loss(logits, is_target=False))
             return {"discriminator": Loss(loss, len(self.targets) * self.share(view.stream))}
 
         discriminator = self.discriminators[self.targets.index(view.stream.domain)]
@@ -87,10 +87,10 @@ class Adversary(Term):
         detached = {name: weight.detach() for name, weight in discriminator.named_parameters()}
         fooled = functional_call(discriminator, detached, maps)
         logits = discriminator(maps.detach())
-        view.log("discriminator_accuracy", view.mean(logits > 0))
+        view.log("discriminator_accuracy", view.partial_mean(logits > 0))
         return {
-            "adversary": Loss(view.mean(domain_loss(fooled, is_target=False))),
-            "discriminator": Loss(view.mean(domain_loss(logits, is_target=True))),
+            "adversary": Loss(view.partial_mean(domain_loss(fooled, is_target=False))),
+            "discriminator": Loss(view.partial_mean(domain_loss(logits, is_target=True))),
         }
 
     def _maps(self, view: View, head: str) -> Tensor:

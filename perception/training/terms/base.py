@@ -56,10 +56,10 @@ class Term(nn.Module):
         return set()
 
     def prepare(self, step: Step) -> None:
-        """Called without gradients before the step's first pass, for what must cross between streams."""
+        """Called without gradients before the step's first pass, for what must cross between streams or ranks."""
 
     def forward(self, view: View) -> dict[str, Loss]:
-        """Average with `view.mean`, and take the same branches on every rank."""
+        """Average with `view.mean` or `view.partial_mean`, and take the same branches on every rank."""
         raise NotImplementedError
 
     def unusable(self) -> InputError:

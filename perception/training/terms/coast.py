@@ -2,26 +2,34 @@
 
 import copy
 import math
-from typing import Self
+from collections import defaultdict
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from perception.config.run import AGNOSTIC, Config
 from perception.config.terms import CoastConfig
 from perception.data.augment import warp_view
 from perception.data.batches import Need
 from perception.data.streams import Stream
-from perception.geometry.warping import resize
+from perception.geometry.warping import resize, true_float32
 from perception.losses.segmentation import cross_entropy, disagreement, rectification
+from perception.models.layers import mixes_images
 from perception.models.network import Network
 from perception.models.style import Style
 from perception.training.recompute import recomputed
 from perception.training.terms.base import Loss, Term, class_weights
-from perception.training.view import Outputs, Step, View
+from perception.training.view import Mask, Outputs, Step, View
 from perception_datasets import IGNORE, InputError, class_set
+
+
+class PseudoLabels(NamedTuple):
+    labels: Tensor
+    counts: Tensor
+    """Pixels of each class over all ranks, (K,)."""
 
 
 class Coast(Term):
@@ -46,10 +54,16 @@ class Coast(Term):
         self.seed = config.seed
         self.names = class_set(config.classes).names
         self.by_class = torch.nn.Buffer(class_weights(config, config.coast.class_weights), persistent=False)
-        # As a submodule it is checkpointed, and DDP gives every rank the BatchNorm statistics of rank 0's.
+        # As a submodule, it is checkpointed.
         self.teacher = copy.deepcopy(network).requires_grad_(False).eval()
         self.teacher.depth = None  # it labels with the targets' heads alone
         del self.teacher.heads[f"for_{AGNOSTIC}"]
+        if config.precision == "bf16":  # autocast would round these weights anew in every pass
+            for layer in self.teacher.modules():
+                if isinstance(layer, nn.Linear | nn.Conv2d):
+                    layer.bfloat16()
+        self.valid: dict[Stream, Mask] = {}
+        self.pseudo_labels: dict[Stream, PseudoLabels] = {}
         self.styles: dict[Stream, Style] = {}
 
     def train(self, mode: bool = True) -> Self:
@@ -66,42 +80,75 @@ class Coast(Term):
     def prepare(self, step: Step) -> None:
         if step.micro_batch == 0 and step.in_stage % self.settings.refresh_every == 0:
             self.teacher.load_state_dict(step.network.state_dict(), strict=False)
+            step.ranks.broadcast(self.teacher.buffers())  # each rank has BatchNorm statistics of its own
+        self.valid = {stream: step.mask(_valid(step.batches[stream]["strong_valid"])) for stream in self.streams}
+        self.pseudo_labels, self.styles = {}, {}
+        if step.weighs("pseudo_labels") or step.weighs("restyled_labels"):
+            for streams in self._batched(step, self.teacher):
+                self.pseudo_labels |= self._label(step, streams)
         # Every style is read once, from this step's plain images, before any restyled pass.
-        self.styles = {}
-        for stream in self.streams if self._restyles(step) else ():
-            style = step.network.encoder.style(step.batches[stream]["strong"])
-            self.styles[stream] = [step.all_gather(stream, site) for site in style]
+        for streams in self._batched(step, step.network.encoder) if self._restyles(step) else ():
+            images = [step.batches[stream]["strong"] for stream in streams]
+            sites = [site.split([len(x) for x in images]) for site in step.network.encoder.style(torch.cat(images))]
+            for stream, *style in zip(streams, *sites, strict=True):
+                self.styles[stream] = [step.sum_later(step.in_place(stream, site)) for site in style]
 
     def forward(self, view: View) -> dict[str, Loss]:
-        step = view.step
-        size = tuple(math.ceil(side / 4) for side in view.batch["strong"].shape[-2:])
-        valid = resize(view.batch["strong_valid"][:, None].float(), size)[:, 0] > 0.99
-        # Every partner's trust enters every loss, so no pass can go backwards before all have gone forwards.
-        # All but the last are therefore computed again, one at a time, which keeps memory flat in the targets.
-        image, partners = view.batch["strong"], self._partners(view)
-        restyled = [recomputed(step.network, self._restyled, view, image, partner) for partner in partners[:-1]]
-        restyled += [self._restyled(view, image, partner) for partner in partners[-1:]]
-        restyled = [resize(logits, size) for logits in restyled]
+        step, valid = view.step, self.valid[view.stream]
+        size = valid.where.shape[-2:]
+        restyled = [resize(logits, size) for logits in self._restyled_logits(view)]
         plain = resize(view.strong.logits(view.stream.domain), size)
         gaps = [disagreement(plain, logits) for logits in restyled]
         view.show("strong", "image", view.batch["strong"])
 
         losses = {}
-        if step.weighs("pseudo_labels") or step.weighs("restyled_labels"):
-            labels = self._pseudo_labels(view, size, valid)
+        if self.pseudo_labels:
+            labels = self.pseudo_labels[view.stream].labels
             trust = rectification(gaps, self.settings.gamma) if gaps else torch.ones_like(plain[:, 0])
-            view.log("rectification", view.mean(trust, valid))
-            view.show("rectification", "unit", trust)
+            self._log(view, trust)
             for name, predictions in (("pseudo_labels", [plain]), ("restyled_labels", restyled)):
                 if step.weighs(name) and predictions:
-                    errors = torch.stack([cross_entropy(logits, labels, self.by_class) for logits in predictions])
-                    losses[name] = Loss(view.mean(trust * errors.mean(0), valid))
+                    errors = [cross_entropy(logits, labels, self.by_class) for logits in predictions]
+                    losses[name] = Loss(view.partial_mean(trust * _mean(errors), valid))
         if step.weighs("consistency") and gaps:
-            losses["consistency"] = Loss(view.mean(torch.stack(gaps).mean(0), valid))
+            losses["consistency"] = Loss(view.partial_mean(_mean(gaps), valid))
         if step.weighs("distillation"):
             gap = disagreement(plain, resize(view.strong.logits(AGNOSTIC), size))
-            losses["distillation"] = Loss(view.mean(gap), self.share(view.stream))
+            losses["distillation"] = Loss(view.partial_mean(gap), self.share(view.stream))
         return losses
+
+    def _batched(self, step: Step, module: nn.Module) -> list[list[Stream]]:
+        """The targets, in groups that may share a pass through `module`."""
+        groups, apart = defaultdict(list), mixes_images(module)
+        for stream in self.streams:
+            groups[stream if apart else step.batches[stream]["image"].shape[-2:]].append(stream)
+        return list(groups.values())
+
+    def _label(self, step: Step, streams: list[Stream]) -> dict[Stream, PseudoLabels]:
+        """The teacher labels the weak view, and the labels follow the pixels into the strong one."""
+        images = [step.batches[stream]["image"] for stream in streams]
+        image = torch.cat(images)
+        if self.settings.teacher_zoom > 1:
+            image = F.interpolate(image, scale_factor=self.settings.teacher_zoom, mode="bicubic").clamp(0, 1)
+        levels = [level.split([len(x) for x in images]) for level in Outputs(self.teacher, image).levels]
+        classes, found = torch.arange(len(self.names), device=image.device), {}
+        for stream, *own in zip(streams, *levels, strict=True):
+            valid = self.valid[stream].where
+            logits = resize(self.teacher.segment(own, stream.domain), valid.shape[-2:])
+            with true_float32(image.device):
+                labels = warp_view(logits, step.batches[stream]["strong_warp"]).argmax(1).where(valid, IGNORE)
+            found[stream] = PseudoLabels(labels, step.sum_later((labels[..., None] == classes).sum((0, 1, 2))))
+        return found
+
+    def _log(self, view: View, trust: Tensor) -> None:
+        labels, counts = self.pseudo_labels[view.stream]
+        shares = counts / counts.sum().clamp(min=1)
+        for name, share in zip(self.names, shares, strict=True):
+            view.log(f"pseudo_share_{name}", share)
+        view.log("pseudo_top_share", shares.max())
+        view.log("rectification", view.partial_mean(trust, self.valid[view.stream]))
+        view.show("pseudo_labels", "labels", labels)
+        view.show("rectification", "unit", trust)
 
     def _restyles(self, step: Step) -> bool:
         rectifies = step.weighs("pseudo_labels") and self.settings.gamma > 0
@@ -117,26 +164,38 @@ class Coast(Term):
         # One shift for all targets, so that each also serves as a partner exactly once.
         return [others[np.random.default_rng([self.seed, view.step.index]).integers(len(others))]]
 
-    def _restyled(self, view: View, image: Tensor, partner: Stream) -> Tensor:
-        """Image b takes the style of the partner's image b, and goes through the partner's head."""
-        ranks = view.step.ranks
-        rows = torch.arange(len(image), device=image.device) * ranks.count + ranks.index
-        style = [site[rows % len(site)] for site in self.styles[partner]]
-        return Outputs(view.step.network, image, style).logits(partner.domain)
+    def _restyled_logits(self, view: View) -> list[Tensor]:
+        """For each partner, those of its head on the strong view in its style."""
+        step, image, partners = view.step, view.batch["strong"], self._partners(view)
 
-    @torch.no_grad()
-    def _pseudo_labels(self, view: View, size: tuple[int, ...], valid: Tensor) -> Tensor:
-        """The teacher labels the weak view, and the labels follow the pixels into the strong one."""
-        image = view.batch["image"]
-        if self.settings.teacher_zoom > 1:
-            image = F.interpolate(image, scale_factor=self.settings.teacher_zoom, mode="bicubic").clamp(0, 1)
-        logits = resize(self.teacher(image, None, view.stream.domain)["logits"], size)
-        labels = warp_view(logits, view.batch["strong_warp"]).argmax(1).where(valid, IGNORE)
-        classes = torch.arange(len(self.names), device=labels.device)
-        counts = view.step.ranks.sum((labels[..., None] == classes).sum((0, 1, 2)))
-        shares = counts / counts.sum().clamp(min=1)
-        for name, share in zip(self.names, shares, strict=True):
-            view.log(f"pseudo_share_{name}", share)
-        view.log("pseudo_top_share", shares.max())
-        view.show("pseudo_labels", "labels", labels)
-        return labels
+        def restyled(image: Tensor, partner: Stream) -> Tensor:
+            return Outputs(step.network, image, self._style(view, partner)).logits(partner.domain)
+
+        # Every partner's trust enters every loss, so no pass can go backwards before all have gone forwards.
+        # All but the last are therefore computed again, one at a time, which keeps memory flat in the targets.
+        logits = [recomputed(step.network, restyled, image, partner) for partner in partners[:-1]]
+        for partner in partners[-1:]:
+            if mixes_images(step.network):
+                logits.append(restyled(image, partner))
+            else:  # the plain pass shares its launches
+                both = Outputs(step.network, torch.cat([image, image]), self._style(view, partner))
+                outputs, view.strong = both.halves()
+                logits.append(outputs.logits(partner.domain))
+        return logits
+
+    def _style(self, view: View, partner: Stream) -> Style:
+        """Image b of the uncut batch takes the style of the partner's image b."""
+        ranks, style = view.step.ranks, self.styles[partner]
+        rows = torch.arange(ranks.index, view.step.batch_size(view.stream), ranks.count, device=ranks.device)
+        rows = rows % len(style[0])
+        return [site[rows] for site in style]
+
+
+def _valid(pixels: Tensor) -> Tensor:
+    """The cells, at a quarter of the size, that show only the scene."""
+    size = tuple(math.ceil(side / 4) for side in pixels.shape[-2:])
+    return resize(pixels[:, None].float(), size)[:, 0] > 0.99
+
+
+def _mean(maps: list[Tensor]) -> Tensor:
+    return maps[0] if len(maps) == 1 else torch.stack(maps).mean(0)

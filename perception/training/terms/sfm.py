@@ -9,7 +9,7 @@ from perception.config.terms import SfmConfig
 from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.geometry.alignment import align
-from perception.geometry.warping import Reprojection, pose_matrix, resize
+from perception.geometry.warping import Reprojection, pose_matrix, resize, true_float32
 from perception.losses.photometric import sfm_loss, without_scale_gradient
 from perception.models.network import Network
 from perception.models.pose import METRES, RADIANS, PoseNetwork
@@ -39,7 +39,7 @@ class Sfm(Term):
         frame, *neighbours = (x.contiguous() for x in view.batch["clean"].unbind(1))
         visible = view.batch["visible"][:, None] if "visible" in view.batch else None
         losses = {}
-        with torch.autocast(image.device.type, enabled=False):
+        with true_float32(image.device):
             arriving, leaving = pose_matrix(motion).chunk(2)
             poses = torch.cat([inverse_transformation(arriving), leaving])
             depth = resize(depths[0].detach(), frame.shape[-2:])
@@ -47,13 +47,14 @@ class Sfm(Term):
                 twice = [torch.cat([x, x]) for x in (frame, depth, camera, visible) if x is not None]
                 aligned = align(twice[0], torch.cat(neighbours), twice[1], twice[2], poses, *twice[3:])
                 error = (poses - aligned)[:, :3].abs()
-                losses["pose"] = Loss(view.mean(error[..., :3]) * METRES / RADIANS + view.mean(error[..., 3]))
+                rotation, translation = view.partial_mean(error[..., :3]), view.partial_mean(error[..., 3])
+                losses["pose"] = Loss(rotation * (METRES / RADIANS) + translation)
                 poses = aligned
                 # The poses were fitted in this depth's scale, so video has nothing to say about that scale.
                 depths = [without_scale_gradient(scale, visible) for scale in depths]
             own = sfm_loss(depths, frame, neighbours, list(poses.chunk(2)), camera, self.settings.smoothness, visible)
-            loss = view.mean(own.expand(len(frame)))
-            view.log("metres_per_frame", view.mean(poses[:, :3, 3].norm(dim=1)))
+            loss = view.partial_mean(own)
+            view.log("metres_per_frame", view.partial_mean(poses[:, :3, 3].norm(dim=1)))
             if view.step.inspect:
                 reprojection = Reprojection(poses[len(frame) :], camera, *frame.shape[-2:])
                 view.show("next_warped", "image", reprojection.warp(neighbours[1], depth)[0])
@@ -61,7 +62,8 @@ class Sfm(Term):
 
     def _equaliser(self, step: Step, loss: Tensor) -> Tensor | float:
         """MonoDEVSNet's omega: this step's source depth loss over the SfM loss; 1 without the former."""
-        supervised = [value for tag, value in step.losses.items() if tag.name == "source_depth"]
+        supervised = [value for tag, value in step.own_losses.items() if tag.name == "source_depth"]
         if not (self.settings.equalise and supervised):
             return 1.0
-        return step.stage.weights["source_depth"] * torch.stack(supervised).mean() / loss.detach().clamp(min=1e-4)
+        source, sfm = step.ranks.mean([torch.stack(supervised).mean(), loss.detach()])
+        return step.stage.weights["source_depth"] * source / sfm.clamp(min=1e-4)

@@ -1,0 +1,54 @@
+"""Any config without its data and downloads: random weights, and frames of smooth noise with the datasets' fields."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perception.config.run import Config
+from perception.data.entries import DatasetEntry, dataset_entries
+from perception.data.streams import Stream
+from perception_datasets import Camera, Field, Reader, class_set, resize_image, resize_map
+from perception_datasets.catalogue import READERS, reader_class
+
+
+class Noise(Reader):
+    """Stands in for one dataset. Only the shapes of its frames mean anything."""
+
+    def __init__(self, entry: DatasetEntry) -> None:
+        name = entry.dataset.name
+        fields = frozenset(reader_class(name).holds if name in READERS else ("camera", "labels", "depth"))
+        self.offers = fields | {"camera", "neighbours"} if entry.role == "video" else fields - {"neighbours"}
+        self.keys = [str(index) for index in range(16)]
+        self.size = entry.settings.size
+        self.classes = len(class_set(entry.config.classes))
+
+    def files(self, index: int, fields: Collection[Field] = ()) -> list[Path]:
+        return []
+
+    def image(self, index: int) -> NDArray[np.uint8]:
+        return resize_image(np.random.default_rng(index).integers(0, 256, (12, 24, 3), np.uint8), self.size)
+
+    def camera(self, index: int) -> Camera:
+        return Camera.from_fov(80, self.size)
+
+    def labels(self, index: int) -> NDArray[np.uint8]:
+        return resize_map(np.random.default_rng(index).integers(0, self.classes, (12, 24), np.uint8), self.size)
+
+    def depth(self, index: int) -> NDArray[np.float32]:
+        return 3 + self.image(index)[..., 0].astype(np.float32) / 4
+
+    def neighbours(self, index: int) -> tuple[NDArray[np.uint8], ...]:
+        return tuple(np.roll(self.image(index), pixels, axis=1) for pixels in (-2, 2))
+
+
+def noise_streams(config: Config) -> list[Stream]:
+    entries = [entry for entry in dataset_entries(config) if entry.trains]
+    return [Stream(x.domain, x.settings, x.domain in config.sources, x.role == "video", Noise(x)) for x in entries]
+
+
+def with_random_weights(config: Config) -> Config:
+    model = replace(config.model, encoder=replace(config.model.encoder, weights="random"))
+    return replace(config, model=model, sfm=replace(config.sfm, pose_weights="random"), init_from=None)
