@@ -146,8 +146,8 @@ def test_an_absurd_size_is_refused_and_a_photo_too_large_for_memory_costs_no_oth
     photo(tmp_path / "in/big.png", (300, 200)), photo(tmp_path / "in/small.png")
     with pytest.raises(SystemExit, match="at most 16 megapixels, not 40000x20000"):
         command(run, tmp_path / "in", tmp_path / "out", "--size", 40000, 20000)
-    plain = predictor._best_class
-    monkeypatch.setattr(predictor, "_best_class", lambda x, size: plain(x, (2**24, 2**24) if size[1] == 300 else size))
+    plain = predictor.best_class
+    monkeypatch.setattr(predictor, "best_class", lambda x, size: plain(x, (2**24, 2**24) if size[1] == 300 else size))
     with pytest.raises(SystemExit, match="1 of 2"):
         command(run, tmp_path / "in", tmp_path / "out")
     assert "big.png: it is too large for the memory" in capsys.readouterr().err

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -22,6 +23,13 @@ def resize_image(image: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
 def resize_map(values: NDArray, size: Size) -> NDArray:
     """Nearest neighbour, since a blend of two labels or two depths is neither."""
     return np.asarray(Image.fromarray(values).resize(size, Image.Resampling.NEAREST))
+
+
+def look_up(table: NDArray[np.uint8], ids: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """`table[ids]`, for which NumPy would first widen every byte to eight."""
+    if ids.dtype != np.uint8 or len(table) < 256:
+        return table[ids]
+    return np.asarray(cv2.LUT(ids, table[:256]), np.uint8)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from perception.inference.predictor import Predictor
 from perception_datasets import NEAR_SHAPE, Camera, ClassSet, InputError, Reader, Size, same_shape, size_of
 from perception_datasets.custom.labelled import Labelled
 from perception_datasets.custom.scored import CAMERA, ScoredFolder
+from perception_datasets.sample import look_up
 
 
 def network_predictions(
@@ -47,7 +48,7 @@ def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool, 
         reader.require("camera")
 
     def inverse(image: NDArray[np.uint8], camera: Camera, output: Size) -> NDArray:
-        depth = predictor(image, camera, size, output=output, mask=False).depth
+        depth = predictor(image, camera, size, output=output, mask=False, skip={"labels"}).depth
         assert depth is not None
         return 1 / depth.clip(MIN_DEPTH)  # a fisheye's far rim has none
 
@@ -79,8 +80,9 @@ def _labels(
             camera = _camera(reader, index, size_of(image), options) or nominal
             seen_at = predictor.input_size(size_of(image), camera)
         # Labels need the camera only to be undistorted, and without it no depth is computed.
-        prediction = predictor(image, camera if camera and camera.distorts else None, seen_at, head, output, mask=False)
+        lens = camera if camera and camera.distorts else None
+        prediction = predictor(image, lens, seen_at, head, output, mask=False, skip={"confidence"})
         assert prediction.labels is not None
-        return table[prediction.labels]
+        return look_up(table, prediction.labels)
 
     return predict

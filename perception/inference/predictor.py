@@ -1,18 +1,17 @@
 """A trained run as a function from an image to labels and metres."""
 
-import math
 import os
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
-from torch import Tensor
 
 from perception import runs
 from perception.config.class_file import load_classes
@@ -21,6 +20,7 @@ from perception.config.run import AGNOSTIC, MAX_PIXELS, MIN_SIDE, Config
 from perception.geometry.warping import resize
 from perception.inference.cameras import CameraOptions, FoundCamera, Source, find_camera
 from perception.inference.distortion import Maps, through_lens
+from perception.inference.labelling import best_class, probability
 from perception.inference.masks import masking_target, stored_masks, visible_pixels
 from perception.inference.regrouping import class_groups
 from perception.models.network import Network
@@ -37,6 +37,7 @@ class Unknown(Enum):
 
 AnyImage = NDArray[np.uint8] | Image.Image | os.PathLike[str] | str
 AnyCamera = Camera | os.PathLike[str] | str | Unknown | None
+Skipped = Collection[Literal["labels", "confidence"]]
 UNUSED_MOUNT = "This run's network does not take the camera's height or tilt, so they are unused."
 
 
@@ -134,13 +135,15 @@ class Predictor:
         tilt: float | None = None,
         diagonal_fov: float | None = None,
         mask: str | bool = True,
+        skip: Skipped = (),
     ) -> Prediction:
         """`image` is a file, a PIL image or RGB (H, W, 3). The network sees it at `size`; by default `input_size`.
 
         Metres need `fov`, horizontal and in degrees; or `diagonal_fov`; or `camera`, which may be a calibration
         file; or else the photo's EXIF or the run's own camera. `camera=None` skips depth. `mount_height` is in metres
         above the road, and `tilt` in degrees downwards. The maps come at the size `output`. `mask` is a target's
-        name, or whether to apply the mask of the target whose camera took the image.
+        name, or whether to apply the mask of the target whose camera took the image. `skip` saves the time of
+        `confidence`, or of `labels` and with them their confidence.
         """
         given = Path(camera).expanduser() if isinstance(camera, str | os.PathLike) else camera
         options = CameraOptions(fov, None if given is Unknown.CAMERA else given, mount_height, tilt, diagonal_fov)
@@ -148,14 +151,15 @@ class Predictor:
         pixels, head = _rgb(source), head or self.trained_head()
         if camera is None and not options.has_focal_length:
             found = FoundCamera(None, None)
-            return self._masked(self._predict(pixels, None, size, head, output), size_of(pixels), found, head, mask)
+            prediction = self._predict(pixels, None, size, head, output, skip)
+            return self._masked(prediction, size_of(pixels), found, head, mask)
         if options.mount and not self.network.takes_mount:
             warnings.warn(UNUSED_MOUNT, stacklevel=2)
         photo = source if isinstance(source, Path | Image.Image) else None
         found = find_camera(options, size_of(pixels), photo, self.config)
         if found.camera is None and self.network.depth is not None:
             warnings.warn(f"{found.describe(size_of(pixels))} For `depth`, give fov= or camera=.", stacklevel=2)
-        return self.predict(pixels, found, size, head, output, mask)
+        return self.predict(pixels, found, size, head, output, mask, skip)
 
     def predict(
         self,
@@ -165,13 +169,16 @@ class Predictor:
         head: str,
         output: Size | None = None,
         mask: str | bool = True,
+        skip: Skipped = (),
     ) -> Prediction:
         """What a call does once it has looked for the camera."""
         if found.camera or self.config.model.depth is None:
-            prediction = replace(self._predict(pixels, found.camera, size, head, output), camera_source=found.source)
+            prediction = self._predict(pixels, found.camera, size, head, output, skip)
+            prediction = replace(prediction, camera_source=found.source)
         else:  # The decoder needs some camera to show the scene's shape. The median then takes its scale out again.
             size = size or self.input_size(size_of(pixels))
-            shaped = self._predict(pixels, Camera.from_focal(self.config.model.depth.focal, size), size, head, output)
+            nominal = Camera.from_focal(self.config.model.depth.focal, size)
+            shaped = self._predict(pixels, nominal, size, head, output, skip)
             assert shaped.depth is not None
             prediction = replace(shaped, depth=None, lens=None, relative_depth=shaped.depth / np.median(shaped.depth))
         return self._masked(prediction, size_of(pixels), found, head, mask)
@@ -185,12 +192,22 @@ class Predictor:
         return prediction
 
     def _predict(
-        self, pixels: NDArray[np.uint8], camera: Camera | None, size: Size | None, head: str, output: Size | None
+        self,
+        pixels: NDArray[np.uint8],
+        camera: Camera | None,
+        size: Size | None,
+        head: str,
+        output: Size | None,
+        skip: Skipped,
     ) -> Prediction:
         self.check(size, head)
         size = size or self.input_size(size_of(pixels), camera)
         output = output or size_of(pixels)
-        pinhole = partial(self.maps, size=size, head=head)
+
+        def pinhole(image: NDArray[np.uint8], camera: Camera | None) -> Maps:
+            maps = self.maps(image, camera, size, head)
+            return {name: values for name, values in maps.items() if name != "logits" or "labels" not in skip}
+
         if camera and camera.distorts:
             maps, seen = through_lens(pinhole, pixels, camera, size)
         else:
@@ -200,8 +217,11 @@ class Predictor:
 
         labels = confidence = depth = None
         if "logits" in maps:
-            labels, confidence = (values.cpu().numpy() for values in _best_class(maps["logits"], output[::-1]))
+            indices, best = best_class(maps["logits"], output[::-1])
+            labels = indices.cpu().numpy()
             labels[labels == len(self.classes)] = IGNORE  # what no class covers
+            if "confidence" not in skip:
+                confidence = probability(maps["logits"], best).cpu().numpy()
         if "depth" in maps:  # inverse depth is what is linear across a plane
             depth = resize(1 / maps["depth"], output[::-1])[0, 0].reciprocal().cpu().numpy()
         prediction = Prediction(labels, confidence, depth, camera and camera.resized(output), input_size=size)
@@ -237,18 +257,3 @@ def _rgb(image: NDArray[np.uint8] | Image.Image | Path) -> NDArray[np.uint8]:
     if image.dtype != np.uint8 or image.shape[2:] != (3,) or 0 in image.shape:
         raise InputError(f"Expected an RGB array (H, W, 3) of uint8, not {tuple(image.shape)} of {image.dtype}.")
     return image
-
-
-def _best_class(logits: Tensor, size: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-    """(1, K, h, w) -> the likeliest class and its probability at `size` (H, W).
-
-    One class is enlarged at a time: all 19 of a 48-megapixel photo would take 3.6 GB.
-    """
-    best, log_total = logits.new_full(size, -math.inf), logits.new_full(size, -math.inf)
-    labels = torch.zeros_like(best, dtype=torch.uint8)
-    for label, coarse in enumerate(logits.split(1, dim=1)):
-        plane = resize(coarse.contiguous(), size)[0, 0]
-        labels.masked_fill_(plane > best, label)
-        torch.maximum(best, plane, out=best)
-        torch.logaddexp(log_total, plane, out=log_total)
-    return labels, best.sub_(log_total).exp_()

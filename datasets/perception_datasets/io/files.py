@@ -16,6 +16,8 @@ from PIL import Image
 from perception_datasets import InputError, Size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
+HEADROOM = 1.5
+"""How many times the wanted size a JPEG keeps as it is decoded, so that Lanczos does the last of the filtering."""
 
 
 def list_images(folder: Path) -> Iterator[tuple[str, str]]:
@@ -64,7 +66,27 @@ def read_size(path: Path) -> Size:
 
 def read_rgb(path: Path) -> NDArray[np.uint8]:
     with reading(path), Image.open(path) as image:
-        return np.asarray(image.convert("RGB"))
+        # OpenCV decodes a PNG to the same pixels in two thirds of the time, but complains aloud of many profiles.
+        if image.format == "PNG" and image.mode == "RGB" and "icc_profile" not in image.info:
+            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+            if pixels is not None:  # or else Pillow says what is wrong
+                return np.asarray(pixels, np.uint8)
+        return np.asarray(_in_rgb(image))
+
+
+def read_rgb_at(path: Path, size: Size) -> NDArray[np.uint8]:
+    """Stretched to `size`. A JPEG that is several times larger is decoded at a half, a quarter or an eighth.
+
+    That moves pixels by under a grey level on average, against `resize_image` of the whole picture.
+    """
+    with reading(path), Image.open(path) as image:
+        reduced = image.draft(None, (round(HEADROOM * size[0]), round(HEADROOM * size[1])))
+        # A reduced picture is rounded up to whole pixels, and the box says how much of it is the original.
+        return np.asarray(_in_rgb(image).resize(size, Image.Resampling.LANCZOS, reduced[1] if reduced else None))
+
+
+def _in_rgb(image: Image.Image) -> Image.Image:
+    return image if image.mode == "RGB" else image.convert("RGB")  # which would copy
 
 
 def read_ids(path: Path) -> NDArray[np.integer]:

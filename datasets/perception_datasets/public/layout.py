@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from perception_datasets import Camera, ClassSet, Field, InputError, Reader, Size
 from perception_datasets.classes import RAW_IDS
 from perception_datasets.io.files import list_images, read_ids, read_rgb, read_size
+from perception_datasets.sample import look_up
 from perception_datasets.thumbnails import thumbnail
 
 
@@ -186,7 +187,8 @@ class LayoutReader(Reader):
         defined = RAW_IDS[self.ids] if isinstance(self.ids, str) else list(self.ids)
         path = self.path(index, "labels")
         raw = self.raw_labels(*self.paths(self.keys[index], "labels"))
-        unknown = np.setdiff1d(np.flatnonzero(np.bincount(raw.ravel())), defined)
-        if unknown.size:
-            raise InputError(f"{path} holds the label id {unknown[0]}, which {self.title} does not define.")
-        return table[raw]
+        # Most datasets define every id up to their largest, and then no pixel needs to be looked at twice.
+        suspects = np.setdiff1d(np.arange(int(raw.max()) + 1), defined)
+        if suspects.size and (unknown := raw[np.isin(raw, suspects)]).size:
+            raise InputError(f"{path} holds the label id {unknown.min()}, which {self.title} does not define.")
+        return look_up(table, raw)

@@ -8,6 +8,10 @@ from perception.data.entries import dataset_entries
 from perception.data.packs import pack_path, update_pack
 from perception.data.survey import load_surveyed_config
 from perception_datasets import InputError
+from perception_datasets.cores import usable_cores
+
+MAX_THREADS = 32
+"""Each holds a decoded photo."""
 
 
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
@@ -22,6 +26,6 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
             continue
         if entry.is_custom and (overlap := next(custom_overlaps(entry), None)):  # a pack alone could not tell
             raise InputError(overlap)
-        written = update_pack(entry, max(config.workers, 1), args.replace)
+        written = update_pack(entry, min(usable_cores(), MAX_THREADS), args.replace)
         path = pack_path(entry)
         print(f"{entry.name}: {'wrote' if written else 'up to date in'} {path} ({path.stat().st_size / 1e6:,.1f} MB)")

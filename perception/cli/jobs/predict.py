@@ -23,7 +23,7 @@ from perception.inference.cameras import FoundCamera, find_camera
 from perception.inference.destination import CLASSES, FOR_PHOTOS, FOR_VIDEOS, Destination
 from perception.inference.inputs import IN_METRES, Input, check_room, find_inputs
 from perception.inference.masks import masking_target, visible_pixels
-from perception.inference.predictor import UNUSED_MOUNT, Prediction, Predictor
+from perception.inference.predictor import UNUSED_MOUNT, Prediction, Predictor, Skipped
 from perception.inference.writers import Writer, class_table
 from perception.signals import INTERRUPTED, StopRequest
 from perception.version import code_version
@@ -97,8 +97,9 @@ class Job:
 
     def predict(self, image: NDArray[np.uint8], source: Input) -> Prediction:
         found = self.camera(source, size_of(image))
+        skip: Skipped = () if "confidence" in source.kinds else {"confidence"}
         try:
-            return self.predictor.predict(image, found, self.args.size, self.head, mask=self.mask)
+            return self.predictor.predict(image, found, self.args.size, self.head, mask=self.mask, skip=skip)
         except RuntimeError as error:  # torch has no type for a CPU's lack of memory
             raise MemoryError if "memory" in str(error) else error from None
 
