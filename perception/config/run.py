@@ -65,6 +65,8 @@ class Domain:
     """About how many frames of its footage are decoded, in moving stretches; by default 2,400."""
     video_stream: NonNegativeInt | Literal["best"] | None = None
     """Of files with several, counted from 0, or the one that FFmpeg rates `best`; by default the first."""
+    paused: bool = False
+    """Keep its head, camera, mask and size, but do not train on it. A continued run sets this where files are gone."""
 
     def __post_init__(self) -> None:
         crop = self.crop or self.size
@@ -76,10 +78,6 @@ class Domain:
         require(fits, f"crop {crop} does not fit in size {self.size} at scale {self.scale[0]}")
         has_own = any(dataset and dataset.name in CUSTOM for dataset in (self.stills, self.video))
         require(has_own or not (self.camera or self.mask), "camera and mask go with footage, photos or labelled stills")
-
-    @property
-    def is_augmented(self) -> bool:
-        return self.flip or self.jitter > 0 or self.scale != (1, 1) or self.crop not in (None, self.size)
 
     @property
     def preprocess(self) -> Preprocessor:
@@ -170,6 +168,7 @@ class Config:
     source_labels: built_in.SourceLabelsConfig = field(default_factory=built_in.SourceLabelsConfig)
     source_depth: built_in.SourceDepthConfig = field(default_factory=built_in.SourceDepthConfig)
     sfm: built_in.SfmConfig = field(default_factory=built_in.SfmConfig)
+    points: built_in.PointsConfig = field(default_factory=built_in.PointsConfig)
     confusion: built_in.ConfusionConfig = field(default_factory=built_in.ConfusionConfig)
     adversary: built_in.AdversaryConfig = field(default_factory=built_in.AdversaryConfig)
     coast: built_in.CoastConfig = field(default_factory=built_in.CoastConfig)
@@ -243,6 +242,10 @@ class Config:
         """The steps of the run, counted from 0, that each stage makes."""
         edges = pairwise(accumulate((stage.steps for stage in self.stages.values()), initial=0))
         return {name: range(*edge) for name, edge in zip(self.stages, edges, strict=True)}
+
+    def weighs(self, loss: str) -> bool:
+        """Whether any step does."""
+        return any(stage.steps and stage.weights.get(loss) for stage in self.stages.values())
 
     @property
     def domains(self) -> dict[str, Domain]:

@@ -45,6 +45,14 @@ class SfmConfig:
 
 
 @dataclass
+class PointsConfig:
+    frames: PositiveInt = 96
+    """About how many frames of each target's video get triangulated points. They replace that video in training."""
+    guide_weights: str = "hub"
+    """The base finds the road and the traffic. This is `hub`, or the path of its encoder's weights."""
+
+
+@dataclass
 class ConfusionConfig:
     ramp: PositiveFloat | None = 10.0
     """The reversal grows as 2 / (1 + exp(-ramp * progress)) - 1 over the steps that weigh it; null keeps it at 1."""

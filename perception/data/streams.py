@@ -23,6 +23,8 @@ class Stream:
     reader: Reader
     features: list[StoredFrame] = field(default_factory=list)
     """By frame, where a frozen encoder's features are cached; empty if they are not."""
+    geometry: list[StoredFrame] = field(default_factory=list)
+    """By frame, the `points` and `poses` of a video that has been reconstructed; otherwise empty."""
 
     @property
     def name(self) -> str:
@@ -32,6 +34,12 @@ class Stream:
     def is_primary(self) -> bool:
         """Whether it stands for its domain in terms that need no video."""
         return not self.is_video or self.settings.stills is None
+
+    @property
+    def is_augmented(self) -> bool:
+        own = self.settings
+        is_reframed = not self.is_video and (own.scale != (1, 1) or own.crop not in (None, own.size))
+        return own.flip or own.jitter > 0 or is_reframed
 
     @property
     def batch(self) -> int:
@@ -47,6 +55,8 @@ def open_streams(config: Config, is_new: bool = True, is_quiet: bool = False) ->
 
     The faults of each of these rounds are named together. A run that is not new goes on with the worlds that it has.
     """
+    for name in () if is_quiet else (name for name, domain in config.domains.items() if domain.paused):
+        print(f"warning: {name} is paused, since its files are gone. It is kept, but does not train.", file=sys.stderr)
     entries = [entry for entry in dataset_entries(config) if entry.trains]
     faults, readers = list(shared_streets(config)) if is_new else [], {}
     for cost in range(3):

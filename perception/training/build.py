@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, DistributedType
@@ -28,7 +27,7 @@ def launch_precision(ranks: Ranks) -> Precision:
     return "bf16" if asked == "bf16" else ranks.on_main(lambda: default_precision(ranks.device))
 
 
-def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> Accelerator:
+def build_accelerator(config: Config, ranks: Ranks) -> Accelerator:
     if config.threads:
         torch.set_num_threads(config.threads)
     elif under_launcher() and ranks.count == 1 and ranks.device.type == "cpu" and torch.get_num_threads() == 1:
@@ -36,8 +35,6 @@ def build_accelerator(config: Config, ranks: Ranks, run: Path | None = None) -> 
     accelerator = Accelerator(
         cpu=ranks.device.type == "cpu",
         mixed_precision="bf16" if config.precision == "bf16" else "no",
-        log_with=["tensorboard", *config.trackers] if run else None,
-        project_dir=run,
         # No stream reaches every head, and no stage every term.
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )

@@ -57,7 +57,7 @@ def cached_features(
 
 def _within_budget(streams: list[Stream], encoder: Encoder, gigabytes: float, ranks: Ranks) -> Iterator[Stream]:
     bytes_per_pixel = 2 * sum(encoder.channels[1:]) / encoder.strides[-1] ** 2
-    for stream in (stream for stream in streams if not stream.settings.is_augmented):
+    for stream in (stream for stream in streams if not stream.is_augmented):
         size = len(stream.reader) * math.prod(stream.settings.size) * bytes_per_pixel / 1e9
         if size <= gigabytes:
             gigabytes -= size

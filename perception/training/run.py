@@ -17,7 +17,7 @@ from perception.training.build import build_accelerator, build_objective
 from perception.training.checkpoints import Progress, load_checkpoint
 from perception.training.features import cached_features
 from perception.training.hooks.standard import standard_hooks
-from perception.training.launches import record_launch
+from perception.training.launches import describe_launch, record_launch
 from perception.training.objective import Objective
 from perception.training.resuming import Inputs, check_empty, check_resumable, own_inputs
 from perception.training.trainer import Trainer
@@ -40,16 +40,17 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
                 else:
                     check_resumable(run, config, inputs)
         streams = ranks.main_first(lambda: open_streams(config, is_new and ranks.is_main, is_quiet=not ranks.is_main))
-        accelerator = build_accelerator(config, ranks, run)
+        accelerator = build_accelerator(config, ranks)
+        ranks.print(describe_launch(config, ranks), sys.stderr)
         objective, progress = _start_or_restore(config, run, ranks, streams)
         ranks.on_main(lambda: _record_data(run, config, streams, inputs))
         progress.masks = stored_masks(config) or progress.masks
 
         stack.enter_context(cached_features(config, objective.network.encoder, streams, accelerator, ranks))
         ranks.on_main(lambda: trim(Path(config.cache_dir), config.cache_gb))
-        stack.enter_context(ranks.in_step(config.guards.stall_seconds))
 
         hooks = standard_hooks(config, run, progress, accelerator, ranks)
+        stack.enter_context(ranks.in_step(config.guards.stall_seconds))
         trainer = Trainer(config, objective, accelerator, ranks, hooks)
         trainer.train(range(progress.step, config.steps if stop_after is None else min(stop_after, config.steps)))
         return trainer.step

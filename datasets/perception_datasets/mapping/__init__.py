@@ -1,0 +1,1 @@
+"""Structure from motion with COLMAP: camera poses and sparse points from stretches of video."""
