@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from perception_datasets import CUSTOM, ClassSet, DatasetSpec, InputError, Reader, Size, World
+from perception_datasets.coarse import told_apart
 from perception_datasets.custom.card import Card
 from perception_datasets.custom.footage import Footage, Photos
 from perception_datasets.custom.labelled import Labelled
+from perception_datasets.custom.masks import table_classes
 from perception_datasets.custom.preprocessing import Preprocessor
 from perception_datasets.custom.selection import Selection
 from perception_datasets.plugins import import_subclass
@@ -39,6 +41,14 @@ def reader_class(name: str) -> type[LayoutReader]:
 def dataset_root(spec: DatasetSpec, data_root: Path) -> Path:
     folder = "kitti_raw" if spec.name == "kitti_improved" else spec.name.partition(":")[0]
     return data_root.expanduser() / Path(spec.root or folder).expanduser()
+
+
+def dataset_classes(spec: DatasetSpec, classes: ClassSet) -> ClassSet:
+    """`classes` as far as the labels of `spec` tell them apart. It opens no file."""
+    if spec.name in CUSTOM:
+        return table_classes(spec.table, classes, Path(str(spec.root)))
+    ids = "cityscapes" if spec.name == "world" else getattr(reader_class(spec.name), "ids", None)
+    return told_apart(classes, ids) if ids else classes
 
 
 def open_dataset(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from colorsys import hsv_to_rgb
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,15 +96,19 @@ class ClassSet:
     """RGB, one per class."""
     meanings: Mapping[str, Mapping[int, str | None]] = field(repr=False, compare=False)
     """By dataset, the class name of each raw id. An id with none of `names` is ignored."""
+    contents: tuple[frozenset[str], ...] = field(repr=False, compare=False)
+    """Which of the 19 classes each class holds. A new class holds none of them, and has a mark of its own instead."""
+    wholes: Mapping[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
+    """By the name of a new class, the contents of the class that it is part of."""
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def table(self, dataset: str | Mapping[int, str]) -> NDArray[np.uint8]:
-        """The class index of each raw id of a built-in `dataset`, or of ids with their class names."""
-        if not isinstance(dataset, str):
-            ids = range(max(255, *dataset) + 1)
-            return np.array([self.index(dataset[raw]) if raw in dataset else IGNORE for raw in ids], np.uint8)
+    def is_new(self, index: int) -> bool:
+        return self.contents[index].isdisjoint(_FINE_COLOURS)
+
+    def table(self, dataset: str) -> NDArray[np.uint8]:
+        """The class index of each raw id of a built-in `dataset`."""
         if dataset not in self.meanings:
             usable = [name for name, other in _CLASS_SETS.items() if dataset in other.meanings]
             raise InputError(
@@ -117,25 +121,37 @@ class ClassSet:
                 table[raw] = self.names.index(name)
         return table
 
-    def index(self, name: str) -> int:
-        """Of the class `name`, or of the one that covers that built-in class; `IGNORE` if none does."""
-        if name in self.names:
-            return self.names.index(name)
-        if name != "ignore" and name not in BUILT_IN_NAMES:
-            known = dict.fromkeys([*self.names, *BUILT_IN_NAMES, "ignore"])
-            raise InputError(f"There is no class {name!r}. Choose from {', '.join(known)}.")
-        indices = set(self.table("cityscapes")[list(built_in_ids(name))].tolist())
-        if len(indices) > 1:
-            raise InputError(f"Labels of {name!r} cannot give the class set {self.name!r}, which divides that class.")
-        return indices.pop() if indices else IGNORE
+    def owner(self, content: frozenset[str] | None) -> int | None:
+        """The class that holds all of `content`, if there is one."""
+        return next((index for index, own in enumerate(self.contents) if content and content <= own), None)
 
     def groups(self, coarser: "ClassSet") -> list[list[int]]:
-        """For each class of `coarser`, the indices of those that it covers in this set, which has Cityscapes' ids."""
-        owners = coarser.table("cityscapes")[self.cityscapes_ids()]
-        groups = [np.flatnonzero(owners == index).tolist() for index in range(len(coarser))]
+        """For each class of `coarser`, the indices of those that it covers in this set.
+
+        A new class that `coarser` lacks goes with the class that it is part of, or with none.
+        """
+        groups: list[list[int]] = [[] for _ in coarser.names]
+        for index, (name, content) in enumerate(zip(self.names, self.contents, strict=True)):
+            owner = coarser.owner(content)
+            if owner is None and any(content & other for other in coarser.contents):
+                raise InputError(f"The class set {coarser.name!r} divides {name}, which the heads predict as one.")
+            owner = coarser.owner(self.wholes.get(name)) if owner is None else owner
+            if owner is not None:
+                groups[owner].append(index)
         if lacking := [name for name, group in zip(coarser.names, groups, strict=True) if not group]:
             raise InputError(f"The class {lacking[0]} covers none of the set {self.name!r}, which the heads predict.")
         return groups
+
+    def with_new_classes(self, other: "ClassSet") -> "ClassSet":
+        """This set, followed by the new classes of `other`."""
+        new = [index for index in range(len(other)) if other.is_new(index)]
+        return replace(
+            self,
+            names=(*self.names, *(other.names[index] for index in new)),
+            colours=(*self.colours, *(other.colours[index] for index in new)),
+            contents=(*self.contents, *(other.contents[index] for index in new)),
+            wholes=other.wholes,
+        )
 
     def cityscapes_ids(self) -> NDArray[np.uint8]:
         """The Cityscapes label id of each class, (K,), as its test server expects them."""
@@ -143,6 +159,11 @@ class ClassSet:
         if not set(self.names) <= set(ids):
             raise InputError(f"The classes of set {self.name!r} have no Cityscapes label ids; 16 and 19 do.")
         return np.array([ids[name] for name in self.names], np.uint8)
+
+
+def _contents(names: Sequence[str], cityscapes: Mapping[int, str | None]) -> tuple[frozenset[str], ...]:
+    owners = {fine: cityscapes.get(raw) for fine, raw in zip(_FINE_COLOURS, _CITYSCAPES_IDS, strict=True)}
+    return tuple(frozenset([fine for fine in owners if owners[fine] == name] or [f"new {name}"]) for name in names)
 
 
 def _built(
@@ -158,7 +179,8 @@ def _built(
             meanings[dataset].update(dict.fromkeys((ids,) if isinstance(ids, int) else ids, label))
         meanings[dataset].update((changes or {}).get(dataset, {}))
     names = tuple(label for label in colours if label not in without)
-    return ClassSet(name, names, tuple(colours[label] for label in names), meanings)
+    contents = _contents(names, meanings["cityscapes"])
+    return ClassSet(name, names, tuple(colours[label] for label in names), meanings, contents)
 
 
 _CLASS_SETS = {
@@ -172,14 +194,13 @@ _CLASS_SETS = {
 }
 
 
-BUILT_IN_NAMES = tuple(_COARSE_COLOURS | _FINE_COLOURS)
+BUILT_IN_CONTENTS = {
+    name: content
+    for level in (_CLASS_SETS["7"], _CLASS_SETS["19"])
+    for name, content in zip(level.names, level.contents, strict=True)
+}
+BUILT_IN_NAMES = tuple(BUILT_IN_CONTENTS)
 """What a class of one's own may cover: the names of the 7-class and the 19-class set."""
-
-
-def built_in_ids(name: str) -> set[int]:
-    """The Cityscapes label ids that make up one of `BUILT_IN_NAMES`."""
-    tables = (_CLASS_SETS[level].meanings["cityscapes"] for level in ("7", "19"))
-    return {raw for table in tables for raw, meaning in table.items() if meaning == name}
 
 
 @dataclass
@@ -192,6 +213,8 @@ class OwnClass:
     """
     colour: tuple[int, int, int] | None = None
     """RGB, for pictures. By default that of the first class that it covers."""
+    part_of: str | None = None
+    """For a new class, which covers none: the class that it is carved out of, and that other datasets label it as."""
 
     def __post_init__(self) -> None:
         if self.covers is None:
@@ -200,6 +223,8 @@ class OwnClass:
             raise ValueError(
                 f"{self.name} covers {unknown[0]}, but the built-in classes are {', '.join(BUILT_IN_NAMES)}"
             )
+        if self.part_of and self.covers:
+            raise ValueError(f"{self.name} covers {self.covers[0]}, and `part_of` is for a class that covers none")
         if not all(0 <= value <= 255 for value in self.colour or ()):
             raise ValueError(f"the colour of {self.name} needs values from 0 to 255")
 
@@ -213,7 +238,10 @@ def _own(classes: Sequence[OwnClass]) -> ClassSet:
     for index, own in enumerate(classes):
         for covered in own.covers or ():
             if owners.setdefault(covered, own.name) != own.name:
-                raise InputError(f"The classes {owners[covered]} and {own.name} both cover {covered}.")
+                raise InputError(
+                    f"The classes {owners[covered]} and {own.name} both cover {covered}. "
+                    f"To carve a new class out of it, write `{own.name}: {{part_of: {covered}}}`."
+                )
         usual = [(_COARSE_COLOURS | _FINE_COLOURS)[covered] for covered in own.covers or ()]
         red, green, blue = (round(255 * x) for x in hsv_to_rgb((0.1 + 0.382 * index) % 1, 0.7, 1))
         colours.append(own.colour or next((x for x in usual if x not in colours), (red, green, blue)))
@@ -224,7 +252,16 @@ def _own(classes: Sequence[OwnClass]) -> ClassSet:
         for level in ("7", "19"):  # the finer comes last, so `car` is taken out of `vehicle`
             known = _CLASS_SETS[level].meanings.get(dataset, {})
             meanings[dataset] |= {raw: owners[name] for raw, name in known.items() if name in owners}
-    return ClassSet("own", names, tuple(colours), meanings)
+    result = ClassSet("own", names, tuple(colours), meanings, _contents(names, meanings["cityscapes"]))
+    return replace(result, wholes={own.name: _whole(result, own.name, own.part_of) for own in classes if own.part_of})
+
+
+def _whole(classes: ClassSet, name: str, part_of: str) -> frozenset[str]:
+    content = (BUILT_IN_CONTENTS | dict(zip(classes.names, classes.contents, strict=True))).get(part_of, frozenset())
+    if (owner := classes.owner(content)) is None or classes.is_new(owner):
+        known = [other for index, other in enumerate(classes.names) if not classes.is_new(index)]
+        raise InputError(f"{name} is `part_of` {part_of}, which must lie within one of {', '.join(known)}.")
+    return content
 
 
 def class_set(classes: str | Sequence[OwnClass]) -> ClassSet:

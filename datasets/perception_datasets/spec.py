@@ -63,7 +63,10 @@ class DatasetSpec:
     world: World | None = None
     """Settings for `name: world`."""
     table: dict[str, str] | None = None
-    """For `name: labelled`: the class, or `ignore`, of each id or colour. By default ids are class indices."""
+    """For `name: labelled`: the class, or `ignore`, of each id or colour. By default ids are class indices.
+
+    A config may give a class set whose indices they are, such as `"7"`, or `cityscapes` for that dataset's label ids.
+    """
     image_suffix: str = ""
     """For `name: labelled`: the end of an image's name that its mask's lacks, such as `_image` in `x_image.jpg`."""
     mask_suffix: str = ""
@@ -75,11 +78,15 @@ class DatasetSpec:
     def title(self) -> str:
         return " ".join(filter(None, [self.name, self.split]))
 
+    @property
+    def has_indices(self) -> bool:
+        """Whether it is a labelled folder whose ids are the indices of the run's classes."""
+        return self.name == "labelled" and set(self.table or ()) <= {"transparent"}
+
     def may_teach(self, own: OwnClass) -> bool:
         """As far as can be told without opening it."""
         if self.name == "labelled":
-            table = self.table or {}
-            return set(table) <= {"transparent"} or own.name in table.values()
+            return self.has_indices or not {own.name, *(own.covers or ())}.isdisjoint((self.table or {}).values())
         return bool(own.covers) or ":" in self.name
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from perception.config.fitting import Survey, fit_to_cameras, teach_cameras
+from perception.config.labelled import fit_labelled_sources
 from perception.config.layers import laid_over
 from perception.config.migration import migrate
 from perception.config.run import Config
@@ -70,6 +71,7 @@ def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | Non
 def build_config(settings: Settings, surveys: Mapping[str, Survey], origin: str | Path, teach: bool = False) -> Config:
     """With `teach`, a target whose camera no world has gets a world of its own."""
     settings = _copied(settings)
+    fit_labelled_sources(settings, surveys)
     fit_to_cameras(settings, surveys)
     if teach:
         teach_cameras(settings)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from perception.config.validation import require
+from perception_datasets import ClassSet, class_set
 
 
 @dataclass
@@ -73,6 +74,13 @@ class ModelConfig:
     depth: DepthConfig | None = field(default_factory=DepthConfig)
     """The depth decoder; null makes a segmentation-only network."""
     head_classes: Literal["19"] | None = None
-    """Heads predict this finer class set, as the base's do, and each class of the run sums those that it covers."""
+    """Heads predict this finer class set, as the base's do, and each class of the run sums those that it covers.
+
+    A class that covers none gets an output of its own, after those.
+    """
     input: InputConfig | None = None
     """Null for a network that knows only the sizes of its own domains."""
+
+    def predicted_classes(self, classes: ClassSet) -> ClassSet:
+        """The outputs of the heads, in a run with `classes`."""
+        return class_set(self.head_classes).with_new_classes(classes) if self.head_classes else classes

@@ -5,6 +5,8 @@ footage: PATH                a domain's `video` and `stills`
 photos: PATH                 a domain's `stills`
 camera: {file: PATH}         the numbers in a calibration file
 classes: {name: [covers]}    a list of `OwnClass`
+add_classes: [name]          the same, appended to `classes`
+table: "7"                   a labelled folder's ids are the indices of that class set, or `cityscapes`' label ids
 """
 
 import os
@@ -12,13 +14,11 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from perception.config.run import ROLES
+from perception.config.run import ROLES, Config
 from perception.config.validation import Settings, section, validated
-from perception_datasets import CUSTOM, InputError, class_set
+from perception_datasets import CUSTOM, ClassSet, InputError, class_set
 from perception_datasets.camera.calibration import read_calibration
-from perception_datasets.classes import BUILT_IN_NAMES, OwnClass, built_in_ids
+from perception_datasets.classes import BUILT_IN_CONTENTS, RAW_IDS, OwnClass
 
 VALIDATION_SEED = 1000
 """Of a world that is scored. With the default seed it would show the streets that train."""
@@ -64,11 +64,14 @@ def expand_shorthand(settings: Settings) -> None:
         for dataset in (section(domain, "val_labels"), section(domain, "val_depth")):
             if dataset.get("name") == "world" and isinstance(dataset.get("world") or {}, dict):
                 dataset["world"] = {"seed": VALIDATION_SEED} | (dataset.get("world") or {})
+        for role in ROLES:
+            _expand_table(section(domain, role), f"{place}.{role}")
+    add_classes(settings)
     has_own_classes = isinstance(settings.get("classes"), dict | list)
     if has_own_classes:
         settings["classes"] = listed_classes(settings["classes"])
-    if has_own_classes or any(domain.get("for_targets") for domain in domain_settings(settings).values()):
-        _carry_class_weights(settings)
+    is_for_targets = any(domain.get("for_targets") for domain in domain_settings(settings).values())
+    _carry_class_weights(settings, drop_rest=has_own_classes or is_for_targets or bool(settings.get("init_from")))
 
 
 def _select_targets(settings: Settings) -> None:
@@ -113,15 +116,46 @@ def listed_classes(classes: dict | list) -> list[Any]:
     return listed
 
 
-def _carry_class_weights(settings: Settings) -> None:
+def run_classes(settings: Settings) -> ClassSet:
+    given = settings.get("classes", Config.classes)
+    if isinstance(given, dict | list):
+        return class_set(validated(list[OwnClass], listed_classes(given), "classes"))
+    return class_set(validated(str, given, "classes"))
+
+
+def add_classes(settings: Settings) -> None:
+    """Appends `add_classes` to `classes`. One that is there already keeps its place."""
+    added = validated(dict | list | str | None, settings.pop("add_classes", None), "add_classes")
+    if not added:
+        return
+    given = settings.get("classes")
+    present = listed_classes(given if isinstance(given, dict | list) else list(run_classes(settings).names))
+    entries = [*present, *listed_classes([added] if isinstance(added, str) else added)]
+    settings["classes"] = list({str(entry.get("name")): entry for entry in entries}.values())
+
+
+def _expand_table(dataset: Settings, place: str) -> None:
+    if not isinstance(name := dataset.get("table"), str | int):
+        return
+    if name == "cityscapes":
+        labels = class_set("19").meanings[name]
+        dataset["table"] = {str(raw): labels.get(raw, "ignore") for raw in RAW_IDS[name]}
+    elif str(name) in ("7", "16", "19"):
+        dataset["table"] = {str(index): label for index, label in enumerate(class_set(str(name)).names)}
+    else:
+        raise InputError(f"{place}.table maps ids or colours to classes, or is 7, 16, 19 or cityscapes. Not {name!r}.")
+
+
+def _carry_class_weights(settings: Settings, drop_rest: bool) -> None:
     """A preset weighs built-in classes. Each weight goes to the run's classes that lie within that one."""
-    given = settings.get("classes", "7")
-    classes = class_set(validated(list[OwnClass] if isinstance(given, list) else str, given, "classes"))
-    table = classes.table("cityscapes")
+    classes = run_classes(settings)
     for term in ("source_labels", "source_depth", "coast"):
         weights = section(section(settings, term), "class_weights")
-        for name in [name for name in weights if name in BUILT_IN_NAMES and name not in classes.names]:
-            weight = weights.pop(name)
-            for index, own in enumerate(classes.names):
-                if set() < set(np.flatnonzero(table == index)) <= built_in_ids(name):
-                    weights.setdefault(own, weight)
+        for name in [name for name in weights if name in BUILT_IN_CONTENTS and name not in classes.names]:
+            within = [
+                own for own, x in zip(classes.names, classes.contents, strict=True) if x <= BUILT_IN_CONTENTS[name]
+            ]
+            for own in within:
+                weights.setdefault(own, weights[name])
+            if within or drop_rest:
+                del weights[name]

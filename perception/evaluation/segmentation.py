@@ -28,6 +28,8 @@ class LabelProtocol:
     classes: ClassSet
     size: Size | None = None
     """What labels are stretched to before scoring; None keeps their own size."""
+    is_coarser: bool = False
+    """Whether `classes` are those of the labels, which cannot tell apart all that were asked for."""
 
     def truth(self, reader: Reader, index: int) -> NDArray[np.uint8]:
         if "labels" not in reader.offers:
@@ -65,14 +67,17 @@ def conversion(trained: ClassSet, scored: ClassSet) -> NDArray[np.uint8]:
     """The scored class of each predicted label, 255 included, (256,); `IGNORE` for one that is not scored."""
     if trained.names == scored.names:
         return np.arange(256, dtype=np.uint8)
-    if set(trained.names) <= set(class_set("19").names):
-        table = scored.table("cityscapes")[trained.cityscapes_ids()]
-        if set(table.tolist()) >= set(range(len(scored))):
-            return np.pad(table, (0, 256 - len(table)), constant_values=IGNORE)
-    raise InputError(
-        f"A run trained on the class set {trained.name!r} cannot tell apart all the classes of "
-        f"{scored.name!r}. Leave out --classes, or train with `classes: {scored.name}`."
-    )
+    try:
+        groups = trained.groups(scored)
+    except InputError:
+        raise InputError(
+            f"A run trained on the class set {trained.name!r} cannot tell apart all the classes of "
+            f"{scored.name!r}. Leave out --classes, or train with `classes: {scored.name}`."
+        ) from None
+    table = np.full(256, IGNORE, np.uint8)
+    for index, group in enumerate(groups):
+        table[group] = index
+    return table
 
 
 def confusion(truth: NDArray[np.uint8], predicted: NDArray[np.uint8], classes: int) -> NDArray[np.int64]:

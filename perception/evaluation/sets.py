@@ -11,8 +11,8 @@ from perception.config.run import MIN_SIDE, Config, Domain
 from perception.evaluation.depth import DEPTH_PROTOCOLS, DepthProtocol, usual_protocol
 from perception.evaluation.segmentation import LabelProtocol
 from perception_datasets import CUSTOM, DatasetSpec, InputError, Reader, Size, class_set
-from perception_datasets.catalogue import open_dataset
-from perception_datasets.custom.scored import ScoredFolder
+from perception_datasets.catalogue import dataset_classes, open_dataset
+from perception_datasets.custom.scored import ScoredFolder, folder_classes
 
 KITTI = ("kitti_raw", "kitti_improved")
 DEPTH_SPLITS = {"kitti_raw": "eigen", "kitti_improved": "eigen_benchmark", "cityscapes": "test"}
@@ -39,6 +39,14 @@ class ScoringSet(Generic[Protocol]):
     domain: Domain | None = None
     """That of the run, which has the network's input size, and the camera of a user's own folder."""
 
+    def in_own_classes(self) -> "ScoringSet[Protocol]":
+        """Labels that are coarser than the protocol's classes are scored in their own."""
+        if not isinstance(self.protocol, LabelProtocol):
+            return self
+        spec, classes = self.spec, self.protocol.classes
+        own = folder_classes(Path(str(spec.root)), classes) if spec.name == "folder" else dataset_classes(spec, classes)
+        return self if own is classes else replace(self, protocol=replace(self.protocol, classes=own, is_coarser=True))
+
     @property
     def size(self) -> Size | None:
         return self.domain.size if self.domain else None
@@ -62,7 +70,8 @@ def folder_sets(folders: Sequence[Path], protocol: Protocol) -> list[ScoringSet[
     """Each is named by its path below the folder that holds them all."""
     paths = list(dict.fromkeys(Path(os.path.abspath(folder)) for folder in folders))  # noqa: PTH100 (keeps links' names)
     above = os.path.commonpath([path.parent for path in paths])
-    return [ScoringSet(str(path.relative_to(above)), DatasetSpec("folder", root=str(path)), protocol) for path in paths]
+    specs = {str(path.relative_to(above)): DatasetSpec("folder", root=str(path)) for path in paths}
+    return [ScoringSet(name, spec, protocol).in_own_classes() for name, spec in specs.items()]
 
 
 def label_sets(
@@ -89,7 +98,7 @@ def label_sets(
             spec = replace(spec, split=split or spec.split or usual)
         elif split:
             raise InputError(f"{name} is scored on the folder {spec.root}, which has no splits. Leave out --split.")
-        sets.append(ScoringSet(name, spec, protocol, domain))
+        sets.append(ScoringSet(name, spec, protocol, domain).in_own_classes())
     return sets
 
 

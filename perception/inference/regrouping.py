@@ -4,16 +4,12 @@ from perception.config.run import Config
 from perception_datasets import ClassSet, InputError, class_set
 
 
-def class_groups(config: Config, classes: ClassSet) -> list[list[int]] | None:
+def class_groups(config: Config, classes: ClassSet) -> list[list[int]]:
     """`Network.groups` that give `classes`. What they leave uncovered makes one more group, which is labelled 255."""
-    predicted = class_set(config.model.head_classes or config.classes)
-    if classes.names == predicted.names:
-        return None
-    if not set(predicted.names) <= set(class_set("19").names):
-        raise InputError(
-            f"A run trained on the class set {predicted.name!r} cannot give the classes of {classes.name!r}. "
-            "Other classes follow only from a network of 19, such as the base."
-        )
-    groups = predicted.groups(classes)
+    predicted = config.model.predicted_classes(class_set(config.classes))
+    try:
+        groups = predicted.groups(classes)
+    except InputError as error:
+        raise InputError(f"This run cannot give the classes of {classes.name!r} without training. {error}") from None
     uncovered = sorted(set(range(len(predicted))).difference(*groups))
     return [*groups, uncovered] if uncovered else groups

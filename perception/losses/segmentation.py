@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from perception.geometry.warping import resize
 from perception_datasets import IGNORE
 
 
@@ -13,6 +14,21 @@ def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor | None =
     """0 where the label is ignored."""
     rows = logits.movedim(1, -1).flatten(0, -2)  # as the maps lie in memory
     return F.cross_entropy(rows, labels.flatten(), class_weights, ignore_index=IGNORE, reduction="none").view_as(labels)
+
+
+def enlarged_cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
+    """`cross_entropy` of `logits` resized to the labels. They are laid out in planes, where few classes cost least."""
+    planes = resize(logits.contiguous(), labels.shape[-2:])
+    return F.cross_entropy(planes, labels, class_weights, ignore_index=IGNORE, reduction="none")
+
+
+def balancing_weights(pixels: Tensor, limit: float) -> Tensor:
+    """From each class's pixels (K,), weights that go as one over their root, and average 1 over those pixels.
+
+    No class weighs over `limit` times as much as the commonest.
+    """
+    weights = (pixels.max().clamp(min=1) / pixels).sqrt().clamp(max=limit)
+    return weights * (pixels.sum() / (weights * pixels).sum()).nan_to_num(1 / limit)
 
 
 def disagreement(reference: Tensor, other: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from perception.models.depth import DepthDecoder
 from perception.models.encoder import Encoder
 from perception.models.heads import AsppHead, LightHead
 from perception.models.pyramids import Pyramid, build_pyramid
+from perception.models.regroup import Regroup
 from perception_datasets import ClassSet, class_set
 
 
@@ -26,8 +27,8 @@ class Network(nn.Module):
         self.head_names = [] if config.head == "none" else [AGNOSTIC, *targets]
         head = AsppHead if config.head == "aspp" else LightHead
         channels = self.pyramid.channels[self.pyramid.semantic]
-        predicted = class_set(config.head_classes) if config.head_classes else classes
-        self.groups = None if predicted.names == classes.names else predicted.groups(classes)
+        predicted = config.predicted_classes(classes)
+        self.regroup = Regroup(predicted.groups(classes), len(predicted))
         # The prefix lets a target be called `train`, or like any other attribute of a module.
         self.heads = nn.ModuleDict({f"for_{name}": head(channels, len(predicted)) for name in self.head_names})
         self.to(memory_format=torch.channels_last)
@@ -39,6 +40,15 @@ class Network(nn.Module):
         if not pretrained:
             model = replace(model, encoder=replace(model.encoder, weights="random"))
         return cls(model, class_set(config.classes), config.targets)
+
+    @property
+    def groups(self) -> list[list[int]]:
+        """For each class that `segment` gives, the outputs of the heads that it sums."""
+        return self.regroup.groups
+
+    @groups.setter
+    def groups(self, groups: list[list[int]]) -> None:
+        self.regroup = Regroup(groups, self.regroup.inputs).to(self.encoder.mean.device)
 
     @property
     def takes_mount(self) -> bool:
@@ -54,10 +64,7 @@ class Network(nn.Module):
 
     def segment(self, levels: list[Tensor], head: str) -> Tensor:
         """Float32 logits (B, K, h, w) from the pyramid's levels."""
-        logits = self.head(head)(levels[self.pyramid.semantic]).float()
-        if self.groups is None:
-            return logits
-        return torch.stack([logits[:, group].logsumexp(1) for group in self.groups], dim=1)
+        return self.regroup(self.head(head)(levels[self.pyramid.semantic]).float())
 
     def forward(
         self, image: Tensor, camera: Tensor | None, head: str = AGNOSTIC, mount: Tensor | None = None

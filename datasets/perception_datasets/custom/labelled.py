@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageFile
 
-from perception_datasets import ClassSet, Field, InputError, Reader, Sample, Size
+from perception_datasets import IGNORE, ClassSet, Field, InputError, Reader, Sample, Size, class_set
 from perception_datasets.camera import same_shape, size_of, size_text
-from perception_datasets.custom.masks import MaskDecoder, check_mask_format
+from perception_datasets.coarse import OTHER, label_members
+from perception_datasets.custom.masks import TRANSPARENT, MaskDecoder, check_mask_format
 from perception_datasets.custom.preprocessing import Preprocessor
 from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import PHOTO_SUFFIXES, header_size, open_photo, photo_size, read_photo
@@ -109,6 +110,24 @@ class Labelled(Reader):
         # Labels need a camera only to be undistorted.
         self._preprocess = preprocess if preprocess.distorts else replace(preprocess, camera=None)
         self._decode = MaskDecoder(table, classes, root, list(self._masks.values()))
+        has_indices = set(table or ()) <= {TRANSPARENT}
+        if has_indices and classes.names[:19] == class_set("19").names:
+            self._check_fine_indices(root)
+        members = {label: group for label, group in label_members(classes, (table or {}).values()).items() if group}
+        shown = [f"{label} as {classes.names[group[0]]}" for label, group in members.items() if len(group) > 1]
+        if shown:
+            self.notes = [f"A label that covers several classes is shown as the first: {', '.join(shown)}."]
+        if len(members) == 1 and not has_indices:
+            advice = f"Map the rest to `{OTHER}`, or nothing shows where that class is not."
+            self.warnings = [f"The table of {root} names only {next(iter(members))}. {advice}"]
+
+    def _check_fine_indices(self, root: Path) -> None:
+        """A street in 19 classes has sky, trees or cars, whose indices are above those of the 7 classes."""
+        if self._decode.ids_if_among({*range(7), IGNORE}):
+            raise InputError(
+                f"The masks of {root} hold no id above 6, so they may be in the 7 coarse classes and not the run's 19. "
+                'Say which beside their `root`, with `table: "7"` or `table: "19"`.'
+            )
 
     def files(self, index: int, fields: Collection[Field] = ()) -> list[Path]:
         key = self.keys[index]

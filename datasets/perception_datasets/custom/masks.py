@@ -1,8 +1,8 @@
 """From a user's masks of ids or colours to class indices."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageOps
 
 from perception_datasets import IGNORE, ClassSet, InputError
+from perception_datasets.coarse import label_indices, told_apart
 from perception_datasets.io.photos import has_deep_colour, open_photo, stored_values
 from perception_datasets.reader import evenly_spaced
 
@@ -30,6 +31,22 @@ def usual_table(mask: Path, classes: ClassSet) -> dict[str, str]:
     if not in_colour:
         return {}
     return {"(0, 0, 0)": "ignore"} | dict(zip(map(str, classes.colours), classes.names, strict=True))
+
+
+def table_classes(table: Mapping[str, str] | None, classes: ClassSet, root: Path) -> ClassSet:
+    """`classes` as far as the masks of `root` tell them apart. Class indices tell all of them apart."""
+    if set(table or ()) <= {TRANSPARENT}:
+        return classes
+    with _naming_table(root):
+        return told_apart(classes, dict(enumerate((table or {}).values())))
+
+
+@contextmanager
+def _naming_table(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"The table of {root} cannot be used. {error}") from None
 
 
 def check_mask_format(mask: ImageFile.ImageFile) -> None:
@@ -60,19 +77,19 @@ class MaskDecoder:
 
     def __init__(self, table: Mapping[str, str] | None, classes: ClassSet, root: Path, masks: Sequence[Path]) -> None:
         table = dict(table or {})
-        indices = {"ignore": IGNORE} | {name: index for index, name in enumerate(classes.names)}
-        if unknown := [name for name in table.values() if name not in indices]:
-            raise InputError(f"The table of {root} names {unknown[0]!r}, but the classes are {', '.join(indices)}.")
+        with _naming_table(root):
+            indices = label_indices(classes, table.values())
         self._transparent = indices[table.pop(TRANSPARENT)] if TRANSPARENT in table else None
         kinds = {_code(value)[0] for value in table}
         if len(kinds) > 1:
             raise InputError(f"The table of {root} mixes ids and colours.")
-        self._in_colour, self._classes, self._first = any(kinds), classes, masks[0]
+        self._in_colour, self._classes, self._masks = any(kinds), classes, masks
         self._named = {_code(value)[1]: indices[name] for value, name in table.items()}
         """What the user has said, unlike the defaults in `_table`."""
         self._table = {} if self._in_colour else {IGNORE: IGNORE}
         self._table |= self._named or {index: index for index in range(len(classes.names))}
-        if not self._named and self._are_black_and_white(masks):
+        # One mask of 0 and 255 may be a class and a gap. A folder of them is a background and a foreground.
+        if not self._named and IGNORE in self.ids_if_among({0, IGNORE}):
             raise InputError(
                 f"The masks of {root}, such as {masks[0]}, hold only 0 and 255, and with no `table` 255 is ignored. "
                 f"Give a table that says what both mean, such as {{0: {classes.names[0]}, 255: {classes.names[-1]}}}."
@@ -100,15 +117,15 @@ class MaskDecoder:
                 )
             return labels.astype(np.uint8)
 
-    def _are_black_and_white(self, masks: Sequence[Path]) -> bool:
-        """One mask of 0 and 255 may be a class and a gap. A folder of them is a background and a foreground."""
+    def ids_if_among(self, ids: set[int]) -> set[int]:
+        """The ids that a sample of the masks holds, if it holds no others than `ids`. Otherwise none."""
         seen: set[int] = set()
-        for index in evenly_spaced(len(masks), 100):
-            with suppress(InputError), open_photo(masks[index]) as mask:  # other faults are named when it is used
+        for index in evenly_spaced(len(self._masks), 100):
+            with suppress(InputError), open_photo(self._masks[index]) as mask:  # other faults are named when it is used
                 seen.update(np.unique(self._codes(mask)[0]).tolist())
-            if seen - {0, IGNORE}:
-                return False
-        return IGNORE in seen
+            if seen - ids:
+                return set()
+        return seen
 
     def _codes(self, mask: ImageFile.ImageFile) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         """The id or colour of each pixel, and where the mask is transparent."""
@@ -152,7 +169,7 @@ class MaskDecoder:
         elif not self._named and (misplaced := _misplaced_colour(palette, self._classes)) is not None:
             index, doubt = misplaced, "has the colour of another class"
         elif moved := [index for index, colour in palette.items() if self._is_renumbered(index, colour)]:
-            index, doubt = moved[0], f"has a colour that {self._first.name} gives another index"
+            index, doubt = moved[0], f"has a colour that {self._masks[0].name} gives another index"
         else:
             return False
         raise ValueError(
@@ -168,7 +185,7 @@ class MaskDecoder:
 
     @cached_property
     def _first_palette(self) -> dict[int, int]:
-        with open_photo(self._first) as mask:
+        with open_photo(self._masks[0]) as mask:
             return _used_palette(mask) if mask.mode == "P" else {}
 
     def _under_transparency(self, mask: Image.Image, labels: NDArray[np.int16]) -> NDArray[np.int16] | int:

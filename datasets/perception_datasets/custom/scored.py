@@ -11,7 +11,7 @@ from PIL import ImageFile
 from perception_datasets import Camera, ClassSet, Field, InputError, Reader, Size, size_of
 from perception_datasets.camera.calibration import read_calibration
 from perception_datasets.custom.labelled import check_shape, find_pictures, pair_faults, refuse_pairs
-from perception_datasets.custom.masks import TRANSPARENT, MaskDecoder, check_mask_format, usual_table
+from perception_datasets.custom.masks import TRANSPARENT, MaskDecoder, check_mask_format, table_classes, usual_table
 from perception_datasets.io.documents import parse_yaml, read_document
 from perception_datasets.io.files import read_uint16, reading
 from perception_datasets.io.photos import photo_size, read_photo
@@ -79,6 +79,11 @@ class ScoredFolder(Reader):
     def _check_shape(self, index: int, found: Size) -> None:
         image, truth = self._images[self.keys[index]], self._truths[self.keys[index]]
         check_shape(image, photo_size(image), truth, found)
+
+
+def folder_classes(root: Path, classes: ClassSet) -> ClassSet:
+    """`classes` as far as the masks of a scored folder tell them apart."""
+    return table_classes(_read_table(root / TABLE), classes, root)
 
 
 def _check_depth_format(depth: ImageFile.ImageFile) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from perception_datasets import Camera, ClassSet, Field, InputError, Reader, Size
 from perception_datasets.classes import RAW_IDS
+from perception_datasets.coarse import raw_table
 from perception_datasets.io.files import list_images, read_ids, read_rgb, read_size
 from perception_datasets.sample import look_up
 from perception_datasets.thumbnails import thumbnail
@@ -183,7 +184,7 @@ class LayoutReader(Reader):
     def labels(self, index: int) -> NDArray[np.uint8]:
         if self.split == self.unlabelled:
             raise InputError(f"The labels of the split {self.split!r} of {self.title} are not public.")
-        table = self.request.classes.table(self.ids)
+        table = raw_table(self.request.classes, self.ids)
         defined = RAW_IDS[self.ids] if isinstance(self.ids, str) else list(self.ids)
         path = self.path(index, "labels")
         raw = self.raw_labels(*self.paths(self.keys[index], "labels"))
