@@ -12,6 +12,7 @@ from perception_datasets.custom.preprocessing import Preprocessor
 from perception_datasets.custom.selection import Selection
 from perception_datasets.plugins import import_subclass
 from perception_datasets.public.layout import LayoutReader, Request
+from perception_datasets.spec import dataset_root
 from perception_datasets.world import open_world
 
 READERS = {
@@ -36,11 +37,6 @@ def reader_class(name: str) -> type[LayoutReader]:
         names = [*READERS, "world", *CUSTOM]
         raise InputError(f"There is no dataset {name!r}. Choose from {names}, or name your own as module:Class.")
     return import_subclass(f"perception_datasets.public.{READERS[name]}" if name in READERS else name, LayoutReader)
-
-
-def dataset_root(spec: DatasetSpec, data_root: Path) -> Path:
-    folder = "kitti_raw" if spec.name == "kitti_improved" else spec.name.partition(":")[0]
-    return data_root.expanduser() / Path(spec.root or folder).expanduser()
 
 
 def dataset_classes(spec: DatasetSpec, classes: ClassSet) -> ClassSet:

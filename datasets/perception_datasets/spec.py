@@ -1,6 +1,7 @@
 """How a config names a dataset."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from perception_datasets.camera import Camera
 from perception_datasets.classes import OwnClass
@@ -100,3 +101,8 @@ class DatasetSpec:
             )
         if (self.image_suffix or self.mask_suffix) and self.name != "labelled":
             raise ValueError("`image_suffix` and `mask_suffix` belong to `name: labelled`")
+
+
+def dataset_root(spec: DatasetSpec, data_root: Path) -> Path:
+    folder = "kitti_raw" if spec.name == "kitti_improved" else spec.name.partition(":")[0]
+    return data_root.expanduser() / Path(spec.root or folder).expanduser()

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from perception.config.continuing import keep_earlier
 from perception.config.fitting import Survey, fit_to_cameras, teach_cameras
 from perception.config.labelled import fit_labelled_sources
 from perception.config.layers import laid_over
@@ -25,6 +26,10 @@ FORMAT = 1
 """The version of run folders: their config.yaml and their safetensors files."""
 PRESETS = Path(str(files("perception") / "presets"))
 NAMED_GROUPS = ("sources", "targets", "stages")
+SAVED = "config.yaml"
+"""The config in a run folder."""
+_CONTINUES = "_continues"
+"""Marks settings whose `init_from` a user gave. A saved config already holds all that it kept of that run."""
 
 _SCHEMA = TypeAdapter(Config)
 _plain = partial(_SCHEMA.dump_python, mode="json")
@@ -60,10 +65,14 @@ def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | Non
         for key in reversed(dotted.split(".")):
             value = {key: value}
         settings = laid_over(settings, _copied(value))
+    anchor_paths(settings, Path())
+    if settings.pop(_CONTINUES, False) or "init_from" in (overrides or {}):
+        earlier = Path(str(settings.get("init_from"))).expanduser() / SAVED
+        if earlier.is_file():
+            keep_earlier(settings, _read(str(earlier), Path(), ()), _located_data(settings.get("data_root")))
     for group in NAMED_GROUPS:
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
-    anchor_paths(settings, Path())
     expand_shorthand(settings)
     return settings
 
@@ -82,7 +91,11 @@ def build_config(settings: Settings, surveys: Mapping[str, Survey], origin: str 
 
 
 def data_root(config: Config | None) -> Path:
-    return Path((config and config.data_root) or os.environ.get("PERCEPTION_DATA") or "data").expanduser().absolute()
+    return _located_data(config and config.data_root)
+
+
+def _located_data(given: object) -> Path:
+    return Path(str(given or os.environ.get("PERCEPTION_DATA") or "data")).expanduser().absolute()
 
 
 def to_yaml(config: Config) -> str:
@@ -99,10 +112,17 @@ def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
 
 
 def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
-    """The settings of a preset, or of a file in `folder`, laid over those of its `base`."""
+    """The settings of a preset, or of a file in `folder`, laid over those of its `base`.
+
+    Those of a run folder are its config, starting from its network.
+    """
     path = PRESETS / f"{name}.yaml" if name in preset_names() else folder / Path(name).expanduser()
+    if (path / SAVED).is_file():
+        return _read(SAVED, path, children) | {"init_from": str(path.resolve()), _CONTINUES: True}
     if not path.is_file():
-        raise InputError(f"{path} is neither a file nor a preset. Presets: {', '.join(preset_names())}.")
+        raise InputError(
+            f"{path} is neither a file nor a preset, nor a run folder. Presets: {', '.join(preset_names())}."
+        )
     if path.resolve() in children:
         raise InputError(f"{path} is its own `base`.")
     settings = _copied(parse_yaml(read_document(path), path, _UniqueKeys))
@@ -110,6 +130,8 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
         raise InputError(f"{path} must hold `key: value` settings.")
     if "format" in settings:  # only a saved config has it
         migrate(settings)
+    elif "init_from" in settings:
+        settings[_CONTINUES] = True
     if (version := settings.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}. Upgrade.")
     for group in NAMED_GROUPS:  # YAML reads the name 2024 as a number, and a flag as text

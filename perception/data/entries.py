@@ -6,7 +6,8 @@ from pathlib import Path
 from perception.config.load import data_root
 from perception.config.run import ROLES, Config, Domain, Role
 from perception_datasets import CUSTOM, DatasetSpec, Field, Reader, class_set
-from perception_datasets.catalogue import dataset_root, open_dataset
+from perception_datasets.catalogue import open_dataset
+from perception_datasets.spec import dataset_root
 
 
 def training_fields(reader: Reader, is_source: bool) -> frozenset[Field]:
@@ -74,5 +75,6 @@ class DatasetEntry:
 
 
 def dataset_entries(config: Config) -> list[DatasetEntry]:
+    """A paused domain has only those that are scored."""
     every = (DatasetEntry(config, domain, role) for domain in config.sources | config.targets for role in ROLES)
-    return [entry for entry in every if entry.dataset is not None]
+    return [entry for entry in every if entry.dataset is not None and not (entry.trains and entry.settings.paused)]

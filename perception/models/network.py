@@ -1,5 +1,6 @@
 """The network that is trained and deployed: encoder, pyramid, segmentation heads and depth decoder."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -58,6 +59,10 @@ class Network(nn.Module):
     def trunk(self) -> Encoder | Pyramid:
         """The first part that trains, which all losses share."""
         return self.pyramid if self.encoder.is_frozen else self.encoder
+
+    def sharing_weights(self) -> "Network":
+        """A network of the same parts, whose `groups` can be changed alone."""
+        return copy.deepcopy(self, {id(part): part for part in self.children()})
 
     def head(self, name: str) -> nn.Module:
         return self.heads[f"for_{name}"]

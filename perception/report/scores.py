@@ -16,7 +16,7 @@ from perception.evaluation.segmentation import label_protocol
 from perception.evaluation.sets import ScoringSet, label_sets, own_depth_sets
 from perception.inference.predictor import Predictor
 from perception.ranks import Ranks
-from perception_datasets import InputError, Reader, class_set
+from perception_datasets import ClassSet, InputError, Reader, class_set
 
 Networks = Mapping[str, Predictor]
 """`after`, preceded by `before` if the run kept that."""
@@ -39,19 +39,33 @@ class ScoredSets:
     depth: list[ScoredSet] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
+    @property
+    def label_tables(self) -> dict[ClassSet, list[ScoredSet]]:
+        """`labels`, by the classes that they are scored in."""
+        tables: dict[ClassSet, list[ScoredSet]] = {}
+        for each in self.labels:
+            tables.setdefault(each.chosen.protocol.classes, []).append(each)
+        return tables
+
 
 def score_run(config: Config, seen: Seen, networks: Networks, seconds: float) -> ScoredSets:
     """Spends about `seconds` at most on each set."""
     scored = ScoredSets()
-    names = [name for name, domain in config.domains.items() if domain.val_labels]
-    labels = label_sets(config, label_protocol(class_set(config.classes)), names) if names else []
-    for chosen in labels + own_depth_sets(config):
-        results, subject = (scored.labels, "labels of {} are") if chosen in labels else (scored.depth, "depth of {} is")
+
+    def score(chosen: ScoringSet) -> ScoredSet:
+        reader = chosen.open(config)
+        return _score(chosen, reader, find_overlap(chosen, reader, config, seen), networks, seconds)
+
+    for name in (name for name, domain in config.domains.items() if domain.val_labels):
         try:
-            reader = chosen.open(config)
-            results.append(_score(chosen, reader, find_overlap(chosen, reader, config, seen), networks, seconds))
+            scored.labels += map(score, label_sets(config, label_protocol(class_set(config.classes)), [name]))
         except InputError as error:
-            scored.failures.append(f"The {subject.format(chosen.name)} not scored. {error}")
+            scored.failures.append(f"The labels of {name} are not scored. {error}")
+    for chosen in own_depth_sets(config):
+        try:
+            scored.depth.append(score(chosen))
+        except InputError as error:
+            scored.failures.append(f"The depth of {chosen.name} is not scored. {error}")
     return scored
 
 

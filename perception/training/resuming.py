@@ -30,7 +30,7 @@ def check_empty(run: Path) -> None:
 def check_resumable(run: Path, config: Config, inputs: Inputs) -> None:
     recorded = read_json(run / runs.INPUTS) if (run / runs.INPUTS).exists() else {}
     lines = [line for key in inputs.keys() & recorded.keys() for line in _changed_files(recorded[key], inputs[key])]
-    advice = f"To train on from its weights, start a new run with --init_from {run}."
+    advice = f"To continue it with these, start a new run with --init_from {run} and another --out."
     if lines := list(dict.fromkeys(lines)):
         more = [f"  and {len(lines) - SHOWN} more"] * (len(lines) > SHOWN)
         raise InputError("\n".join([f"{run} was trained on other files:", *lines[:SHOWN], *more, advice]))

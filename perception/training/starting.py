@@ -51,6 +51,15 @@ def init_from(run: Path, config: Config, network: Network) -> None:
     runs.load_into(network, wanted, run / runs.MODEL)
 
 
+def earlier_masks(config: Config) -> dict[str, str]:
+    """The masks that the starting run stored of the targets that are paused, whose own files may be gone."""
+    paused = [name for name, x in config.targets.items() if x.paused and x.mask and x.mask.image]
+    if not (paused and config.init_from):
+        return {}
+    stored = runs.load_tensors(runs.find_run(config.init_from) / runs.MODEL)[1].get("masks", {})
+    return {name: stored[name] for name in paused if name in stored}
+
+
 def _class_origins(run: Path, old: ClassSet, new: ClassSet) -> tuple[Tensor, Tensor]:
     """How each new logit starts: as a mean of the old ones (new, old), plus a shift (new,).
 
