@@ -9,7 +9,7 @@ from perception.evaluation.segmentation import LabelProtocol, conversion
 from perception.evaluation.sets import ScoringSet
 from perception.inference.cameras import CameraOptions
 from perception.inference.predictor import Predictor
-from perception_datasets import NEAR_SHAPE, Camera, ClassSet, InputError, Reader, Size, same_shape, size_of
+from perception_datasets import NEAR_SHAPE, Camera, InputError, Reader, Size, same_shape, size_of
 from perception_datasets.custom.labelled import Labelled
 from perception_datasets.custom.scored import CAMERA, ScoredFolder
 from perception_datasets.sample import look_up
@@ -30,7 +30,7 @@ def network_predictions(
     options = options or CameraOptions()
     if isinstance(chosen.protocol, LabelProtocol):
         head = head or predictor.trained_head(chosen.name)
-        return _labels(predictor, reader, chosen.size, head, chosen.protocol.classes, options)
+        return _labels(predictor, reader, chosen.size, head, chosen.protocol, options)
     return _depth(predictor, reader, chosen.size, flip, options)
 
 
@@ -65,12 +65,14 @@ def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool, 
 
 
 def _labels(
-    predictor: Predictor, reader: Reader, size: Size | None, head: str, classes: ClassSet, options: CameraOptions
+    predictor: Predictor, reader: Reader, size: Size | None, head: str, protocol: LabelProtocol, options: CameraOptions
 ) -> PredictFrame:
     if not predictor.network.head_names:
         raise InputError("This run has no segmentation head: it was trained with `model.head: none`.")
     predictor.check(size, head)
-    table = conversion(predictor.classes, classes)
+    if protocol.is_coarser:  # a coarse class is as likely as all that it covers
+        predictor = predictor.in_classes(protocol.classes)
+    table = conversion(predictor.classes, protocol.classes)
 
     def predict(index: int, output: Size) -> NDArray[np.uint8]:
         image, camera, seen_at = reader.image(index), None, size

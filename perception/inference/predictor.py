@@ -1,5 +1,6 @@
 """A trained run as a function from an image to labels and metres."""
 
+import copy
 import os
 import warnings
 from collections.abc import Collection
@@ -108,6 +109,13 @@ class Predictor:
             raise InputError("This run has no segmentation head, so it has no classes to choose.")
         self.network.groups = class_groups(self.config, classes)
         self.classes = classes
+
+    def in_classes(self, classes: ClassSet) -> "Predictor":
+        """Another predictor on the same weights, which labels with `classes`."""
+        other = copy.copy(self)
+        other.network = self.network.sharing_weights()
+        other.use_classes(classes)
+        return other
 
     def trained_head(self, target: str | None = None) -> str:
         """The agnostic head; or `target`'s, or the first, if only those have trained, as in CoaST's warm-up."""

@@ -8,7 +8,7 @@ from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.models.network import Network
 from perception.training.terms import weighted_terms
-from perception.training.terms.base import Term
+from perception.training.terms.base import Term, UnusableTerm
 from perception.training.view import Tag, View
 
 
@@ -18,7 +18,13 @@ class Objective(nn.Module):
     def __init__(self, config: Config, network: Network, streams: list[Stream]) -> None:
         super().__init__()
         self.network, self.streams = network, streams
-        self.terms = nn.ModuleDict({term.losses[0]: term(config, network, streams) for term in weighted_terms(config)})
+        self.terms = nn.ModuleDict()
+        for term in weighted_terms(config):
+            try:
+                self.terms[term.losses[0]] = term(config, network, streams)
+            except UnusableTerm:  # one that only paused domains would feed rests with them
+                if not any(domain.paused for domain in config.domains.values()):
+                    raise
 
     def active(self, stage: Stage) -> list[Term]:
         terms = [term for term in self.terms.values() if isinstance(term, Term)]

@@ -20,6 +20,7 @@ from perception.training.hooks.standard import standard_hooks
 from perception.training.launches import describe_launch, record_launch
 from perception.training.objective import Objective
 from perception.training.resuming import Inputs, check_empty, check_resumable, own_inputs
+from perception.training.starting import earlier_masks
 from perception.training.trainer import Trainer
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
@@ -44,7 +45,7 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
         ranks.print(describe_launch(config, ranks), sys.stderr)
         objective, progress = _start_or_restore(config, run, ranks, streams)
         ranks.on_main(lambda: _record_data(run, config, streams, inputs))
-        progress.masks = stored_masks(config) or progress.masks
+        progress.masks = progress.masks | stored_masks(config)
 
         stack.enter_context(cached_features(config, objective.network.encoder, streams, accelerator, ranks))
         ranks.on_main(lambda: trim(Path(config.cache_dir), config.cache_gb))
@@ -62,6 +63,8 @@ def _start_or_restore(config: Config, run: Path, ranks: Ranks, streams: list[Str
     with ranks.sync_errors():
         objective = build_objective(config, streams, ranks, resuming)
         progress = load_checkpoint(run, objective) if resuming else Progress(frames=frames, processes=ranks.count)
+        if not resuming:
+            progress.masks = earlier_masks(config)
         if progress.frames != frames:
             raise InputError(f"{run} was trained on {progress.frames} frames, but now there are {frames}.")
         if ranks.is_main:

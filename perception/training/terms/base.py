@@ -15,6 +15,10 @@ from perception.training.view import Step, View
 from perception_datasets import InputError, class_set
 
 
+class UnusableTerm(InputError):
+    """No stream of the run can feed a term."""
+
+
 class Loss(NamedTuple):
     """`value` is logged as it is. The stage's weight, times `factor`, times `value`, is minimised."""
 
@@ -63,7 +67,7 @@ class Term(nn.Module):
         raise NotImplementedError
 
     def unusable(self) -> InputError:
-        return InputError(f"A stage gives weight to {' or '.join(self.losses)}, which needs {self.requires}.")
+        return UnusableTerm(f"A stage gives weight to {' or '.join(self.losses)}, which needs {self.requires}.")
 
     def share(self, stream: Stream) -> float:
         """The factor that averages a loss over this term's sources, or over its targets."""
