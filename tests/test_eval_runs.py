@@ -196,7 +196,6 @@ def test_pictures(run, tmp_path, capsys, command, rows):
     [
         (eval_seg, ["--head", "paris"], "no head 'paris'; it has agnostic, kitti"),
         (eval_seg, ["--targets", "dashcam"], "no labels to score 'dashcam'"),
-        (eval_seg, ["--targets", "camvid_day"], "cannot give the class set '19'"),
         (eval_seg, ["--classes", "16", "--protocol", "mtda"], "defined for 7 and 19"),
         (eval_seg, ["--data_root", "nowhere"], "nowhere/kitti_semantics.*https://"),
         (eval_depth, ["--data_root", "nowhere"], "nowhere/kitti_raw.*https://"),

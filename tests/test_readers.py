@@ -74,11 +74,9 @@ def test_every_frame_is_listed_once_and_gives_all_that_is_offered(pristine, name
 @pytest.mark.parametrize("classes", ["7", "16", "19"])
 def test_labels_mean_the_same_in_every_dataset(pristine, name, classes):
     names = class_set(classes).names
-    if name == "camvid" and classes != "7":
-        with pytest.raises(InputError, match=r"camvid cannot give.*'7'"):
-            opened(pristine, name, classes=classes).labels(0)
-        return
     parts = ("sky", "construction", "flat", "vehicle", "nature") if classes == "7" else PARTS
+    if name == "camvid" and classes != "7":  # the first class that a coarse label covers stands for all
+        parts = ("sky", "building", "road", "car", "vegetation")
     expected = paint([names.index(part) if part in names else IGNORE for part in parts], frame=2)
     np.testing.assert_array_equal(opened(pristine, name, classes=classes).labels(2), expected)
 
