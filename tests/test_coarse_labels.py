@@ -129,7 +129,7 @@ def test_coarse_weights_go_to_the_fine_classes():
 def test_a_bare_labelled_source_is_seen_as_its_target_is(tmp_path):
     write_pair(tmp_path, np.full((90, 200), 13))
     folder = {"stills": {"name": "labelled", "root": str(tmp_path)}}
-    photos = {"photos": str(tmp_path / "images"), "camera": {"fov": 30}}
+    photos = {"photos": str(tmp_path / "images"), "camera": {"fov": 110}}
     alone = load_surveyed_config(TINY, {"sources.mine": folder}).sources["mine"]
     config = load_surveyed_config(TINY, {"sources.mine": folder, "targets.day": photos})
     assert alone.size == (112, 64) and not alone.is_augmented

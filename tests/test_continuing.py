@@ -113,7 +113,7 @@ def test_a_new_class_leaves_the_others_as_they_were_and_is_then_learnt_and_kept(
         sources={
             "mine": {"stills": {"name": "labelled", "root": "cones", "table": {0: "other", 1: "cone", 2: "marking"}}}
         },
-        stages={"source": {"steps": 25, "weights": {"pseudo_labels": 0}, "rates": {"decoders": 0.01}}},
+        stages={"source": {"steps": 60, "weights": {"pseudo_labels": 0}, "rates": {"decoders": 0.05}}},
     )
     before = chances(Predictor.load(home / "first").network)
     start = chances(Predictor.load(train(config, tmp_path / "run", "--stop_after", 0)).network)

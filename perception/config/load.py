@@ -102,9 +102,13 @@ def to_yaml(config: Config) -> str:
     return yaml.safe_dump({"format": FORMAT, **_plain(config)}, sort_keys=False, allow_unicode=True)
 
 
+def dotted_settings(config: Config) -> dict[str, Any]:
+    return dict(_leaves(_plain(config)))
+
+
 def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     """The dotted keys whose values differ, with both values."""
-    before, after = dict(_leaves(_plain(old))), dict(_leaves(_plain(new)))
+    before, after = dotted_settings(old), dotted_settings(new)
     for group in NAMED_GROUPS:  # their order matters too
         before[group], after[group] = list(getattr(old, group)), list(getattr(new, group))
     pairs = {key: (before.get(key), after.get(key)) for key in before | after}

@@ -10,6 +10,8 @@ def class_groups(config: Config, classes: ClassSet) -> list[list[int]]:
     try:
         groups = predicted.groups(classes)
     except InputError as error:
-        raise InputError(f"This run cannot give the classes of {classes.name!r} without training. {error}") from None
+        raise InputError(
+            f"{error} Such classes follow only from a network of 19, such as the base, or need training."
+        ) from None
     uncovered = sorted(set(range(len(predicted))).difference(*groups))
     return [*groups, uncovered] if uncovered else groups
