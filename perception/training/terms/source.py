@@ -21,7 +21,7 @@ from perception_datasets.catalogue import dataset_classes
 
 COUNTED_FRAMES = 100
 """Of a labelled folder, to find its rare classes."""
-BALANCE_LIMIT = 20.0
+BALANCE_LIMIT = 4.0
 """How many times a rare class of a labelled folder may outweigh its commonest."""
 
 
