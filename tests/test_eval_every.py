@@ -91,7 +91,7 @@ def test_a_signal_cuts_scoring_short_and_saves(config, tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "score_frame", lambda *_: scored.append(signal.raise_signal(signal.SIGTERM)))
     with pytest.raises(SystemExit, match="75"):
         train.main(command(config, tmp_path / "run", "--eval_every", 1))
-    assert len(scored) == 1 and runs.load_tensors(tmp_path / "run" / runs.MODEL)[1]["step"] == 1
+    assert len(scored) == 1 and runs.load_tensors(tmp_path / "run" / runs.MODEL)[1]["step"] == 2
 
 
 def test_a_frame_that_fails_costs_only_its_curve(config, tmp_path, monkeypatch, capsys):

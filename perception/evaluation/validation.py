@@ -1,6 +1,7 @@
 """A run's own validation sets, and their scores under the names that they have in its log."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
@@ -40,14 +41,19 @@ def truth_fields(chosen: ScoringSet) -> tuple[Field, ...]:
     return ("labels",) if isinstance(chosen.protocol, LabelProtocol) else ("camera", "depth")
 
 
+def truth_files(chosen: ScoringSet, reader: Reader) -> list[Path]:
+    """Those of the images too."""
+    fields = truth_fields(chosen)
+    return list(dict.fromkeys(path for index in range(len(reader)) for path in reader.files(index, fields)))
+
+
 def checked_reader(chosen: ScoringSet, config: Config) -> Reader:
     """All of its files exist, and its first frame decodes."""
     try:
         reader, fields = chosen.open(config), truth_fields(chosen)
         for field in fields:
             reader.require(field)
-        files = dict.fromkeys(path for index in range(len(reader)) for path in reader.files(index, fields))
-        if missing := [path for path in files if not path.is_file()]:
+        if missing := [path for path in truth_files(chosen, reader) if not path.is_file()]:
             raise InputError(f"It lacks {len(missing)} file(s), the first at {missing[0]}.")
         reader.original(0, fields)
     except InputError as error:
@@ -68,6 +74,10 @@ def tagged_scores(domain: str, scores: LabelScores | DepthScores) -> Scores:
         values = scores.unscaled | {f"scaled_{name}": error for name, error in scores.median_scaled.items()}
         values |= {"scale_ratio": scores.scale_ratio["median"], "depth_images": scores.images}
     return {f"{PREFIX}{name}/{domain}": value for name, value in values.items()}
+
+
+def is_scored(chosen: ScoringSet, scores: Scores) -> bool:
+    return f"{PREFIX}{'miou' if isinstance(chosen.protocol, LabelProtocol) else 'abs_rel'}/{chosen.name}" in scores
 
 
 def with_mean(scores: Mapping[str, float], config: Config) -> Scores:

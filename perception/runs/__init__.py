@@ -15,5 +15,5 @@ from perception.runs.folder import (
     newest_run,
     run_config,
 )
-from perception.runs.tensors import load_into, load_tensors, save_tensors
+from perception.runs.tensors import load_into, load_notes, load_tensors, save_tensors
 # ruff: noqa: F401 (these are the folder's interface)

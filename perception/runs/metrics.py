@@ -28,6 +28,12 @@ class Curve(NamedTuple):
         third = max(len(values) // 3, 1)
         return (float(values[:third].mean()), float(values[-third:].mean())) if len(values) else (np.nan, np.nan)
 
+    def thinned(self, points: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Steps and values, as the means of neighbouring entries, so that a long run is as legible as a short one."""
+        starts = np.linspace(0, len(self.steps), min(points, len(self.steps)), endpoint=False).astype(int)
+        counts = np.diff(starts, append=len(self.steps))
+        return np.add.reduceat(self.steps, starts) / counts, np.add.reduceat(self.values, starts) / counts
+
 
 Log = dict[str, dict[str, Curve]]
 """By the two halves of a tag: what was measured, then on which stream."""

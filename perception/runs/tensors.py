@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,19 +34,29 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], **notes: Any) -> Non
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """What `save_tensors` wrote: tensors and notes. Safetensors holds no code, so none can run."""
+    with _opened(path, "pt") as (file, notes):
+        return {key: file.get_tensor(key) for key in file.keys()}, notes  # noqa: SIM118 (not a dict)
+
+
+def load_notes(path: Path) -> dict[str, Any]:
+    with _opened(path, "numpy") as (_, notes):
+        return notes
+
+
+@contextmanager
+def _opened(path: Path, framework: str) -> Iterator[tuple[Any, dict[str, Any]]]:
     if not path.is_file():
         raise InputError(f"{path.parent} has no {path.name}; training writes one every `save_every` steps.")
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(path, framework) as file:
             notes = json.loads((file.metadata() or {}).get(_OURS, "{}"))
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+            if notes.get("file") != path.name:
+                raise InputError(f"{path} is not a {path.stem} written by {_OURS}.")
+            if notes["format"] != FORMAT:
+                raise InputError(f"{path} has format {notes['format']}, and this release reads {FORMAT}. Upgrade.")
+            yield file, notes
     except (SafetensorError, OSError) as error:
         raise InputError(f"{path} is truncated or is not a safetensors file ({error}).") from None
-    if notes.get("file") != path.name:
-        raise InputError(f"{path} is not a {path.stem} written by {_OURS}.")
-    if notes["format"] != FORMAT:
-        raise InputError(f"{path} has format {notes['format']}, and this release reads {FORMAT}. Upgrade.")
-    return tensors, notes
 
 
 def load_into(module: nn.Module, tensors: Mapping[str, Tensor], origin: Path) -> None:

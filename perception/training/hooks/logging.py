@@ -18,7 +18,6 @@ from perception.pictures.colours import colour_depth, colour_labels, colour_unit
 from perception.runs.folder import TENSORBOARD
 from perception.runs.metrics import append_entry, log_entry, rewind
 from perception.training.hooks.trackers import start_tracker
-from perception.training.hooks.validation import Validation
 from perception.training.trainer import Hook, StepResult, Trainer
 from perception.training.view import PictureKind
 from perception_datasets import ClassSet, class_set
@@ -59,12 +58,11 @@ class ProgressBar(Hook):
 
 
 class Logger(Hook):
-    """An entry holds the means since the previous one. A step's validation scores are an entry of their own."""
+    """An entry holds the means since the previous one."""
 
-    def __init__(self, run: Path, accelerator: Accelerator, validation: Validation) -> None:
+    def __init__(self, run: Path, accelerator: Accelerator) -> None:
         self.run = run
         self.accelerator = accelerator
-        self.validation = validation
         self.recent: defaultdict[str, list[float]] = defaultdict(list)
         self.excepthook = threading.excepthook
 
@@ -83,16 +81,15 @@ class Logger(Hook):
     def after_step(self, trainer: Trainer, result: StepResult) -> None:
         for tag, value in _tagged(trainer, result).items():
             self.recent[tag].append(value)
-        if result.pictures or trainer.step % trainer.config.log_every == 0:
-            means = {tag: sum(values) / len(values) for tag, values in self.recent.items()}
-            self.recent.clear()
-            classes = class_set(trainer.config.classes)
-            images = {name: _coloured(*picture, classes)[None] for name, picture in result.pictures.items()}
-            self._write(trainer.step, means, images)
-        if self.validation.scores:
-            self._write(trainer.step, self.validation.scores, {})
+        if not result.pictures and trainer.step % trainer.config.log_every:
+            return
+        means = {tag: sum(values) / len(values) for tag, values in self.recent.items()}
+        self.recent.clear()
+        classes = class_set(trainer.config.classes)
+        images = {name: _coloured(*picture, classes)[None] for name, picture in result.pictures.items()}
+        self.write(trainer.step, means, images)
 
-    def _write(self, step: int, values: dict[str, float], images: dict[str, NDArray[np.uint8]]) -> None:
+    def write(self, step: int, values: dict[str, float], images: dict[str, NDArray[np.uint8]]) -> None:
         try:
             append_entry(self.run, log_entry(step, values))
             self.accelerator.log(values, step=step)

@@ -19,7 +19,10 @@ from perception.training.trainer import Hook
 def standard_hooks(config: Config, run: Path, progress: Progress, accelerator: Accelerator, ranks: Ranks) -> list[Hook]:
     guard = Guard(config.guards, progress.streaks)
     signals = StopOnSignal()
-    validation = Validation(config, run, signals, ranks)
-    logging = [ProgressBar(), Logger(run, accelerator, validation)] if ranks.is_main else []
-    # Hooks in which the ranks talk come first, since those that write files can fail on the main rank alone.
-    return [guard, Inspection(config.inspect_every), validation, signals, *logging, Checkpointer(run, progress, guard)]
+    logger = Logger(run, accelerator) if ranks.is_main else None
+    hooks = [guard, Inspection(config.inspect_every), signals]
+    hooks += [ProgressBar(), logger] if logger else []
+    hooks.append(Checkpointer(run, progress, guard))
+    if config.eval_every:  # after saving, so that a job killed while it scores loses no step that was due
+        hooks.append(Validation(config, run, signals, logger, ranks))
+    return hooks

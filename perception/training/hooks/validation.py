@@ -25,6 +25,7 @@ from perception.evaluation.validation import (
 from perception.inference.predictor import Predictor
 from perception.models.network import Network
 from perception.ranks import Ranks
+from perception.training.hooks.logging import Logger
 from perception.training.hooks.signals import StopOnSignal
 from perception.training.trainer import Hook, StepResult, Trainer
 from perception_datasets import InputError
@@ -50,13 +51,12 @@ def check_validation(config: Config) -> None:
 class Validation(Hook):
     """The ranks share the frames. They score with a copy of the network, so that the one in training is only read."""
 
-    def __init__(self, config: Config, run: Path, signals: StopOnSignal, ranks: Ranks) -> None:
+    def __init__(self, config: Config, run: Path, signals: StopOnSignal, logger: Logger | None, ranks: Ranks) -> None:
         self.config = config
         self.signals = signals
+        self.logger = logger
         self.ranks = ranks
-        self.sets = [self._open(chosen, run) for chosen in validation_sets(config)] if config.eval_every else []
-        self.scores: Scores = {}
-        """Of the step that has just ended; empty if it was not scored."""
+        self.sets = [self._open(chosen, run) for chosen in validation_sets(config)]
 
     def _open(self, chosen: ScoringSet, run: Path) -> ValidationSet:
         reader = self.ranks.main_first(partial(checked_reader, chosen, self.config))
@@ -64,9 +64,8 @@ class Validation(Hook):
         return ValidationSet(chosen, reader, overlap.frames)
 
     def after_step(self, trainer: Trainer, result: StepResult) -> None:
-        self.scores = {}
-        every = self.config.eval_every
-        if not every or (trainer.step % every and trainer.step < self.config.steps):
+        assert self.config.eval_every
+        if trainer.should_stop or (trainer.step % self.config.eval_every and trainer.step < self.config.steps):
             return
         predictor, scores = self._predictor(trainer), {}
         with torch.compiler.set_stance("force_eager"):  # new shapes would recompile what training runs
@@ -75,9 +74,9 @@ class Validation(Hook):
                     scores |= self._score(each, predictor)
                 except InputError as error:  # a curve is not worth the run
                     self.ranks.print(f"Step {trainer.step}: {role(each.chosen)} is not scored. {error}", sys.stderr)
-        self.scores = with_mean(scores, self.config)
-        if self.scores:
-            self.ranks.print(f"Step {trainer.step}: {_headlines(self.scores)}", sys.stderr)
+        if scores and self.logger:
+            self.logger.write(trainer.step, with_mean(scores, self.config), images={})
+            self.ranks.print(f"Step {trainer.step}: {_headlines(scores)}", sys.stderr)
 
     def _predictor(self, trainer: Trainer) -> Predictor:
         """What loading the model of this step would give."""
@@ -97,7 +96,7 @@ class Validation(Hook):
         seconds = min(ROUND_SECONDS, self.config.guards.stall_seconds / 4)
         results: dict[int, Any] = {}
         while remaining := [index for index in frames if index not in results]:
-            if any(self.ranks.gather(self.signals.request.is_made)):
+            if any(self.ranks.gather(self.signals.wants_stop())):
                 return {}
             results |= map_frames(score, remaining, self.ranks, seconds, shows_bar=False)
         return tagged_scores(chosen.name, chosen.protocol.summarise({reader.keys[k]: results[k] for k in frames}))
