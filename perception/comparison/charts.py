@@ -58,9 +58,8 @@ def _chart(curves: Sequence[Curve | None]) -> str:
         if curve is not None:
             steps, values = curve.thinned(MAX_POINTS)
             # Later runs lie on top and are thinner, so that runs which share a beginning all show.
-            width = 1.7 - 0.9 * number / (len(curves) - 1)
+            width = 1.9 - 0.9 * number / (len(curves) - 1)
             axes.plot(steps, values, color=colour, lw=width, marker="o" if len(steps) < 12 else "", ms=2.2 * width)
-    axes.set_xlim(left=0)
     axes.xaxis.set(
         major_locator=MaxNLocator(5, steps=[1, 2, 5, 10], integer=True), major_formatter=EngFormatter(sep="")
     )

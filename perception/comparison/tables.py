@@ -30,8 +30,8 @@ class ScoreRow:
 
     @property
     def best(self) -> float | None:
-        """None unless some runs differ."""
-        known = {value for value in self.values if value is not None}
+        """As it is shown, rounded. None unless some runs differ."""
+        known = {round(value, self.digits) for value in self.values if value is not None}
         return max(known, key=lambda value: value * self.better) if self.better and len(known) > 1 else None
 
 
