@@ -57,14 +57,17 @@ def launch_table(records: Records) -> Table:
 
     libraries = dict.fromkeys(name for x in records for launch in x.launches for name in launch["versions"])
     versions = {name: row(partial(_version, name)) for name in libraries}
-    return {
+    table: Table = {
         "saved step": [record.step for record in records],
         "steps": [record.config.steps for record in records],
         "began": [record.launches[0]["time"] if record.launches else None for record in records],
         "commit": row(_commit),
         "code digest": row(lambda launch: launch.get("code", {}).get("digest")),
         "hardware": row(_hardware),
-    } | {f"{name} version": cells for name, cells in versions.items() if name == "torch" or len(set(cells)) > 1}
+    }
+    return table | {
+        f"{name} version": cells for name, cells in versions.items() if name == "torch" or len(set(cells)) > 1
+    }
 
 
 def _version(library: str, launch: dict[str, Any]) -> str | None:

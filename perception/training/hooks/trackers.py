@@ -78,7 +78,7 @@ def check_trackers(config: Config) -> None:
 def start_tracker(name: str, config: Config, run: Path, step: int) -> GeneralTracker:
     """Continues this folder's run in the tracker. A new one is first given the log up to `step`."""
     ids = read_json(run / TRACKERS) if (run / TRACKERS).exists() else {}
-    tracker = {"wandb": WandB, "mlflow": MLflow}[name](run, ids.get(name))
+    tracker = WandB(run, ids.get(name)) if name == "wandb" else MLflow(run, ids.get(name))
     try:
         tracker.start()
         tracker.store_init_configuration(dotted_settings(config))

@@ -67,7 +67,8 @@ class Validation(Hook):
         assert self.config.eval_every
         if trainer.should_stop or (trainer.step % self.config.eval_every and trainer.step < self.config.steps):
             return
-        predictor, scores = self._predictor(trainer), {}
+        predictor = self._predictor(trainer)
+        scores: Scores = {}
         with torch.compiler.set_stance("force_eager"):  # new shapes would recompile what training runs
             for each in self.sets:
                 try:
