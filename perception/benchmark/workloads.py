@@ -20,6 +20,7 @@ from perception.data.streams import open_streams
 from perception.geometry.warping import pose_matrix
 from perception.losses.photometric import sfm_loss
 from perception.models.network import Network
+from perception.precision import default_precision
 from perception.ranks import launched
 from perception.training.build import build_accelerator, build_objective
 from perception.training.hooks.guard import Guard
@@ -127,7 +128,7 @@ def _sfm_config() -> Config:
 def _training_step(config: Config) -> Work:
     """All of a step but loading its batches, logging and saving."""
     ranks = launched()
-    config = replace(config, precision="bf16" if ranks.device.type == "cuda" else "fp32", workers=0)
+    config = replace(config, precision=default_precision(ranks.device), workers=0)
     objective = build_objective(config, open_streams(config), ranks)
     trainer = Trainer(config, objective, build_accelerator(config, ranks), ranks, [Guard(config.guards, {})])
     trainer.begin_stage(*config.stages)
