@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from kornia.filters import spatial_gradient
@@ -12,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from perception.geometry.alignment import _sobel
 from perception.geometry.warping import pose_matrix, true_float32
 from perception.losses import photometric
+from perception.models.attention import _PlainAttention
 from perception.training.terms import coast
 from perception.training.trainer import Hook
 from perception_datasets import InputError
@@ -82,3 +84,15 @@ def test_a_hooks_failure_after_a_step_stops_training_before_the_next(tiny):
         with pytest.raises(InputError, match="no room"):
             trainer.train(range(steps))
         assert trainer.step == 1
+
+
+@pytest.mark.parametrize("tokens", [5, 600])
+def test_plain_attention_on_a_cpu_equals_the_fused_kernel(tokens):
+    inputs, mask = torch.randn(3, 2, 3, tokens, 8, requires_grad=True), torch.eye(tokens, dtype=torch.bool)
+    with _PlainAttention():
+        plain = F.scaled_dot_product_attention(*inputs, attn_mask=None, dropout_p=0.0)
+        masked = F.scaled_dot_product_attention(*inputs, attn_mask=mask)
+    fused = F.scaled_dot_product_attention(*inputs)
+    assert type(plain.grad_fn) is not type(fused.grad_fn)
+    torch.testing.assert_close((plain, masked), (fused, inputs[2]))
+    torch.testing.assert_close(*(torch.autograd.grad(x.square().sum(), inputs) for x in (plain, fused)))

@@ -47,6 +47,10 @@ class AttentionDepthDecoder(nn.Module):
         self.guide_at_2, self.guide_at_4 = (nn.Conv2d(inputs, guide, 1) for inputs in channels[:2])
         for weight in self.predict.parameters():
             nn.init.zeros_(weight)
+        # Made in `forward`, each of these would wait for the GPU.
+        self.hidden = nn.Buffer(torch.tensor(HIDDEN), persistent=False)
+        self.waves = nn.Buffer(torch.tensor(WAVES), persistent=False)
+        self.usual_mount = nn.Buffer(torch.tensor([USUAL_HEIGHT, 0]), persistent=False)
 
     def forward(
         self, levels: list[Tensor], camera: Tensor, size: tuple[int, ...], mount: Tensor | None = None
@@ -57,9 +61,9 @@ class AttentionDepthDecoder(nn.Module):
         """
         mount = camera.new_full((len(camera), 2), torch.nan) if mount is None else mount
         if self.training:
-            mount = mount.where(torch.rand_like(mount) > mount.new_tensor(HIDDEN), torch.nan)
+            mount = mount.where(torch.rand_like(mount) > self.hidden, torch.nan)
         cues = [self._cues(camera, mount, size, level.shape[-2:]) for level in levels]
-        phases = cues[-1][:, 3:4] * camera.new_tensor(WAVES)[:, None, None]
+        phases = cues[-1][:, 3:4] * self.waves[:, None, None]
         x = self.mix(self.project(levels[-1]) + self.embed(torch.cat([cues[-1], phases.sin(), phases.cos()], dim=1)))
         decoded = [x]
         for k in reversed(range(len(self.blend))):
@@ -86,7 +90,7 @@ class AttentionDepthDecoder(nn.Module):
         )
         fx, fy, cx, cy = (camera[:, i, j, None, None] for i, j in ((0, 0), (1, 1), (0, 2), (1, 2)))
         is_known = ~mount.isnan()[..., None, None]
-        height, tilt = mount.where(~mount.isnan(), mount.new_tensor([USUAL_HEIGHT, 0]))[..., None, None].unbind(1)
+        height, tilt = mount.where(~mount.isnan(), self.usual_mount)[..., None, None].unbind(1)
         tilt = tilt * (math.pi / 180)
         across = (columns - cx) / fx
         descent = (rows[:, None] - cy) / fy * tilt.cos() + tilt.sin()  # metres down for each metre of depth

@@ -1,7 +1,7 @@
 """Any timm model as a source of feature maps, optionally in the style of other images."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import torch
@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from perception.config.model import EncoderConfig
 from perception.geometry.warping import resize
+from perception.models.attention import fast_attention
 from perception.models.backbone import build_backbone, default_style_sites, is_plain_transformer
-from perception.models.layers import fuse_attention
 from perception.models.style import Style, moments, restyle
 from perception_datasets import InputError
 
@@ -90,11 +90,9 @@ class Encoder(nn.Module):
     def _maps(self, image: Tensor) -> list[Tensor]:
         # Stretch to whole cells. Padding would make the grid overhang the image, and shift every output.
         strides = self.backbone.feature_info.reduction()
-        if self.plain:
-            fuse_attention(
-                self.backbone.model.blocks, image.shape[2] * image.shape[3] // strides[-1] ** 2, image.device
-            )
-        maps = self.backbone(resize(image, tuple(round(side / strides[-1]) * strides[-1] for side in image.shape[-2:])))
+        cells = resize(image, tuple(round(side / strides[-1]) * strides[-1] for side in image.shape[-2:]))
+        with fast_attention(image) if self.plain else nullcontext():
+            maps = self.backbone(cells)
         if self.plain:  # a residual stream is not normalised, and grows with depth
             maps = [F.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1) for x in maps]
         elif self.channels_last:

@@ -1,15 +1,15 @@
 """Small blocks that the pyramids and the depth decoders share."""
 
 import math
-from collections.abc import Iterable
 from itertools import product
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
+
+from perception.models.attention import fast_attention
 
 
 class GroupNorm(nn.GroupNorm):
@@ -35,12 +35,6 @@ def unfolding(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, 4 * outputs, 1), nn.PixelShuffle(2))
 
 
-def fuse_attention(blocks: Iterable[Any], tokens: int, device: torch.device) -> None:
-    """Choose how timm's `blocks` attend. For a few tokens in bfloat16, a CPU's fused kernel is the slower."""
-    for block in blocks:
-        block.attn.fused_attn = not (device.type == "cpu" and torch.is_autocast_enabled("cpu") and tokens <= 1200)
-
-
 class TokenMixer(nn.Module):
     """Transformer blocks over the cells of a map (B, C, h, w). A depthwise convolution tells each its neighbours."""
 
@@ -52,9 +46,9 @@ class TokenMixer(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        fuse_attention(self.blocks, x.shape[2] * x.shape[3], x.device)
-        tokens = (x + self.neighbours(x)).flatten(2).mT
-        return self.norm(self.blocks(tokens)).mT.unflatten(2, x.shape[-2:])
+        with fast_attention(x):
+            tokens = self.blocks((x + self.neighbours(x)).permute(0, 2, 3, 1).flatten(1, 2))
+        return self.norm(tokens).unflatten(1, x.shape[-2:]).permute(0, 3, 1, 2)
 
 
 def spread_among_alike(values: Tensor, embedding: Tensor, reaches: tuple[int, ...]) -> Tensor:
