@@ -9,10 +9,10 @@ from typing import Any
 
 from accelerate.tracking import GeneralTracker, MLflowTracker, WandBTracker
 
+from perception.config.load import dotted_settings
 from perception.config.run import Config
 from perception.runs.folder import TRACKERS
 from perception.runs.metrics import read_entries
-from perception.runs.settings import dotted_settings
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
 from perception_datasets.io.files import read_json
