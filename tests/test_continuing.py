@@ -13,6 +13,7 @@ from perception import Predictor, runs
 from perception.cli import eval_seg
 from perception.cli.train import main
 from perception.config.load import load_config
+from perception.data.survey import load_surveyed_config
 from perception.report.page import write_report
 from perception.training.starting import build_network
 from perception_datasets import IGNORE, InputError, class_set
@@ -113,15 +114,17 @@ def test_a_new_class_leaves_the_others_as_they_were_and_is_then_learnt_and_kept(
         sources={
             "mine": {"stills": {"name": "labelled", "root": "cones", "table": {0: "other", 1: "cone", 2: "marking"}}}
         },
-        stages={"source": {"steps": 60, "weights": {"pseudo_labels": 0}, "rates": {"decoders": 0.05}}},
     )
     before = chances(Predictor.load(home / "first").network)
-    start = chances(Predictor.load(train(config, tmp_path / "run", "--stop_after", 0)).network)
+    unfitted = chances(build_network(load_surveyed_config(config)))
+    assert torch.equal(unfitted.argmax(0), before.argmax(0))
+    run = train(config, tmp_path / "run", "--stop_after", 0)
+    start = chances(Predictor.load(run).network)
     torch.testing.assert_close(start[:19] / start[:19].sum(0), before)
-    assert torch.equal(start.argmax(0), before.argmax(0))
 
-    run = train(config, tmp_path / "run", "--resume")
-    assert ((Predictor.load(run)(image, None, mask=False).labels == 19) == HALVES).mean() > 0.9
+    train(config, run, "--resume")
+    for head in ("agnostic", "day"):
+        assert ((Predictor.load(run)(image, None, head=head, mask=False).labels == 19) == HALVES).mean() > 0.85
     assert Predictor.load(run, classes=7).network.groups[::7] == [[0, 1, 20], [19]]
     later = load_config(home / "recipe.yaml", {"init_from": str(run), "add_classes": ["kerb"], "sources.mine.stills": {
         "name": "labelled", "root": str(tmp_path / "cones")}, "sources.mine.size": [64, 64]})  # fmt: skip

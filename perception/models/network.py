@@ -17,18 +17,6 @@ from perception.models.pyramids import Pyramid, build_pyramid
 from perception.models.regroup import Regroup
 from perception_datasets import ClassSet, class_set
 
-NEW_CLASS_GAIN = 30.0
-"""Beside `head_classes`, a new class's output is scaled up by this, and so learns as many times faster than those.
-
-At the rates that suit trained weights, it would take thousands of steps to reach their logits.
-"""
-
-
-def output_gains(config: ModelConfig, predicted: ClassSet) -> Tensor:
-    """What each output of a head is multiplied by to give its logit, (K,)."""
-    is_added = [bool(config.head_classes) and predicted.is_new(index) for index in range(len(predicted))]
-    return torch.where(torch.tensor(is_added), NEW_CLASS_GAIN, 1.0)
-
 
 class Network(nn.Module):
     def __init__(self, config: ModelConfig, classes: ClassSet, targets: Iterable[str]) -> None:
@@ -41,8 +29,6 @@ class Network(nn.Module):
         head = AsppHead if config.head == "aspp" else LightHead
         channels = self.pyramid.channels[self.pyramid.semantic]
         predicted = config.predicted_classes(classes)
-        gains = output_gains(config, predicted)
-        self.gains = nn.Buffer(gains[:, None, None], persistent=False) if (gains != 1).any() else None
         self.regroup = Regroup(predicted.groups(classes), len(predicted))
         # The prefix lets a target be called `train`, or like any other attribute of a module.
         self.heads = nn.ModuleDict({f"for_{name}": head(channels, len(predicted)) for name in self.head_names})
@@ -83,8 +69,7 @@ class Network(nn.Module):
 
     def segment(self, levels: list[Tensor], head: str) -> Tensor:
         """Float32 logits (B, K, h, w) from the pyramid's levels."""
-        outputs = self.head(head)(levels[self.pyramid.semantic]).float()
-        return self.regroup(outputs if self.gains is None else self.gains * outputs)
+        return self.regroup(self.head(head)(levels[self.pyramid.semantic]).float())
 
     def forward(
         self, image: Tensor, camera: Tensor | None, head: str = AGNOSTIC, mount: Tensor | None = None

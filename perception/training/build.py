@@ -12,6 +12,7 @@ from perception.data.streams import Stream
 from perception.models.pose import PoseNetwork
 from perception.precision import Precision, default_precision
 from perception.ranks import Ranks, under_launcher
+from perception.training.new_classes import fit_new_classes
 from perception.training.objective import Objective
 from perception.training.starting import build_network
 from perception.training.terms import Sfm, weighted_terms
@@ -58,6 +59,8 @@ def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resumin
     network = build_network(config, resuming)
     if resuming:
         config = replace(config, sfm=replace(config.sfm, pose_weights="random"))
+    else:
+        fit_new_classes(config, network.to(ranks.device), streams)
     objective = Objective(config, network, streams)
 
     for stream in {stream for stage in config.stages.values() for stream in objective.needs(stage)}:

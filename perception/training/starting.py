@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from perception import runs
 from perception.config.run import AGNOSTIC, Config
 from perception.data.entries import dataset_entries
-from perception.models.network import Network, output_gains
+from perception.models.network import Network
 from perception.models.weights import with_own_encoder
 from perception_datasets import ClassSet, InputError, class_set
 
@@ -43,14 +43,17 @@ def init_from(run: Path, config: Config, network: Network) -> None:
     if network.head_names:
         old, new = (each.model.predicted_classes(class_set(each.classes)) for each in (earlier, config))
         mix, shift = _class_origins(run, old, new)
-        old_gains, gains = output_gains(earlier.model, old), output_gains(config.model, new)
-        mix, shift = mix * old_gains / gains[:, None], shift / gains
         for name, head in network.heads.items():
-            last = [f"heads.{name}.{key}" for key, x in head.named_modules() if isinstance(x, nn.Conv2d)][-1]
+            last = f"heads.{name}.{last_layer(head)[0]}"
             wanted[f"{last}.weight"] = torch.tensordot(mix, wanted[f"{last}.weight"].float(), dims=1)
             if f"{last}.bias" in wanted:
                 wanted[f"{last}.bias"] = mix @ wanted[f"{last}.bias"].float() + shift
     runs.load_into(network, wanted, run / runs.MODEL)
+
+
+def last_layer(head: nn.Module) -> tuple[str, nn.Conv2d]:
+    """The 1x1 convolution that gives the head's logits, and its name."""
+    return [(name, layer) for name, layer in head.named_modules() if isinstance(layer, nn.Conv2d)][-1]
 
 
 def earlier_masks(config: Config) -> dict[str, str]:
