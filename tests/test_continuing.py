@@ -124,7 +124,9 @@ def test_a_new_class_leaves_the_others_as_they_were_and_is_then_learnt_and_kept(
 
     train(config, run, "--resume")
     for head in ("agnostic", "day"):
-        assert ((Predictor.load(run)(image, None, head=head, mask=False).labels == 19) == HALVES).mean() > 0.85
+        found = Predictor.load(run)(image, None, head=head, mask=False)
+        is_cone = (found.labels == 19) & (found.confidence > 0.7)  # an untrained rest is too diffuse to outvote it
+        assert (is_cone == HALVES).mean() > 0.85
     assert Predictor.load(run, classes=7).network.groups[::7] == [[0, 1, 20], [19]]
     later = load_config(home / "recipe.yaml", {"init_from": str(run), "add_classes": ["kerb"], "sources.mine.stills": {
         "name": "labelled", "root": str(tmp_path / "cones")}, "sources.mine.size": [64, 64]})  # fmt: skip
@@ -145,6 +147,16 @@ def test_classes_are_carried_by_name_and_divided_but_never_joined(home, tmp_path
     divided = build_network(load_config(TINY, {"init_from": str(coarse)}))
     divided.groups = FINE.groups(class_set("7"))
     torch.testing.assert_close(chances(divided), chances(Predictor.load(coarse).network))
+
+
+def test_own_classes_start_from_the_19_that_they_cover(home):
+    classes = {"drivable": ["road"], "car": None, "other_vehicle": ["vehicle"], "cone": {"colour": [255, 128, 0]}}
+    classes["background"] = ["sidewalk", "construction", "object", "nature", "sky", "human"]
+    mine = {"stills": {"name": "labelled", "root": str(home / "taught"), "table": {0: "drivable", 1: "cone"}}}
+    config = load_surveyed_config(home / "first", {"classes": classes, "sources.mine": mine})
+    before, after = chances(Predictor.load(home / "first").network), chances(build_network(config))
+    torch.testing.assert_close(after[2] / after[0], before[14:].sum(0) / before[0])
+    assert (after[3] < after.amax(0)).all()
 
 
 def test_masks_of_indices_are_not_renumbered_in_silence(home, tmp_path):
