@@ -132,5 +132,5 @@ def test_a_bare_labelled_source_is_seen_as_its_target_is(tmp_path):
     photos = {"photos": str(tmp_path / "images"), "camera": {"fov": 110}}
     alone = load_surveyed_config(TINY, {"sources.mine": folder}).sources["mine"]
     config = load_surveyed_config(TINY, {"sources.mine": folder, "targets.day": photos})
-    assert alone.size == (112, 64) and not alone.is_augmented
+    assert (alone.size, alone.crop, alone.jitter, alone.flip) == ((112, 64), None, 0, False)
     assert config.sources["mine"].size == config.targets["day"].size != alone.size

@@ -104,6 +104,9 @@ class ClassSet:
     def __len__(self) -> int:
         return len(self.names)
 
+    def index(self, name: str) -> int:
+        return self.names.index(name)
+
     def is_new(self, index: int) -> bool:
         return self.contents[index].isdisjoint(_FINE_COLOURS)
 
