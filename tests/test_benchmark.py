@@ -9,6 +9,7 @@ import timm
 
 from perception.benchmark import measure as timing
 from perception.benchmark import workloads
+from perception.benchmark.names import BENCHMARK_NAMES
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,10 @@ def test_each_kind_of_work_is_timed_in_turns_with_its_yardstick(name, monkeypatc
     monkeypatch.setattr(timing, "_seconds", seconds)
     figures = timing.measure(name, repeats=3)
     assert (figures["lowest"], figures["ratio"], figures["highest"]) == (3, 4, 10)
+
+
+def test_the_command_lists_every_benchmark():
+    assert list(timing.BENCHMARKS) == BENCHMARK_NAMES
 
 
 def test_indexing_lists_every_file():

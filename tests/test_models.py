@@ -7,8 +7,9 @@ from safetensors.torch import save_file
 
 from perception.config.model import DepthConfig, EncoderConfig, ModelConfig, PyramidConfig
 from perception.models.adversaries import DomainClassifier, scale_gradient
+from perception.models.atrous import AtrousConv
 from perception.models.encoder import Encoder
-from perception.models.heads import AsppHead, AtrousConv
+from perception.models.heads import AsppHead
 from perception.models.network import Network
 from perception.models.style import moments, restyle
 from perception_datasets import class_set
@@ -136,7 +137,7 @@ def test_only_the_last_blocks_of_a_transformer_train():
     assert trained == {"4", "5"}
 
 
-@pytest.mark.parametrize("rate", [1, 6, 7, 12])
+@pytest.mark.parametrize("rate", [1, 6, 7, 12, 15])
 def test_skipping_padded_taps_changes_neither_values_nor_gradients(rate):
     conv, x = AtrousConv(4, 5, rate), torch.randn(2, 4, 7, 15, requires_grad=True)
     fast, plain = conv(x), torch.nn.Conv2d.forward(conv, x)

@@ -10,8 +10,7 @@ import torch
 from perception.cli import eval_depth, eval_seg, predict, report, train
 from tests.launching import ROOT
 
-NOT_YET = {"benchmark.py", "check_gpu.py"}
-SCRIPTS = [x for folder in ("tools", "experiments") for x in (ROOT / folder).glob("*.py") if x.name not in NOT_YET]
+SCRIPTS = [x for folder in ("tools", "experiments") for x in (ROOT / folder).glob("*.py")]
 SLOW = {"accelerate", "av", "h5py", "kornia", "matplotlib", "onnx", "scipy", "tensorboard", "timm", "torch"}
 EVERY_HELP = """
 import runpy, sys

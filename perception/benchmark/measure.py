@@ -1,18 +1,22 @@
 """Each benchmark, and how it is timed against its yardstick."""
 
+import math
 import resource
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from itertools import product
 from statistics import median
 from typing import NamedTuple
 
 import torch
 
 from perception.benchmark import workloads as load
+from perception.benchmark.names import MANY_TARGETS
+from perception.benchmark.noise import noise_streams, with_random_weights
 from perception.benchmark.workloads import Work
 from perception.config.model import EncoderConfig
+from perception.config.run import Config
 from perception.ranks import launched
 
 
@@ -36,11 +40,9 @@ BENCHMARKS = {
     "indexing": Benchmark(partial(load.indexing, 250_000), partial(load.indexing, 25_000), 5),
     "pack_loading": Benchmark(partial(load.loading, packed=True), partial(load.loading, packed=False), 5),
 }
-for partners, targets in product(("sampled", "all"), (2, 4, 8)):
+for _name, (targets, partners) in MANY_TARGETS.items():
     step = partial(load.coast_step, targets, partners, load.RESNET18)
-    BENCHMARKS[f"coast_{partners}_{targets}"] = Benchmark(
-        step, partial(load.encoder_pass, "resnet18", load.COAST_SIZE), 3
-    )
+    BENCHMARKS[_name] = Benchmark(step, partial(load.encoder_pass, "resnet18", load.COAST_SIZE), 3)
 
 
 def measure(name: str, repeats: int | None = None) -> dict[str, float]:
@@ -49,9 +51,7 @@ def measure(name: str, repeats: int | None = None) -> dict[str, float]:
     work = benchmark.work()
     work()  # allocates the optimiser's state, and picks kernels
     times = [_seconds(work, device)]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    if device.type == "cuda":
-        peak = torch.cuda.max_memory_allocated()
+    peak_gb = _peak_gb(device)
 
     yardstick = benchmark.yardstick()
     yardstick()
@@ -66,8 +66,33 @@ def measure(name: str, repeats: int | None = None) -> dict[str, float]:
         "highest": max(ratios),
         "seconds": median(times),
         "yardstick_seconds": median(yards),
-        "peak_gb": peak / 1e9,
+        "peak_gb": peak_gb,
     }
+
+
+def throughput(config: Config, gpus: int, steps: int) -> tuple[int, float, float]:
+    """The images, seconds and peak GB of a step of the last stage, on one of `gpus` that share the batches."""
+    device, config = launched().device, with_random_weights(config)
+    config = replace(config, guards=replace(config.guards, max_skipped=1))  # a step that is not finite fails
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+    trainer, batches = load.first_step(config, noise_streams(config, lambda batch: math.ceil(batch / gpus)))
+
+    def work() -> None:
+        trainer.train_step(iter([batches]))
+
+    work()  # the autotuner tries kernels that take all the memory there is
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+    seconds = median(_seconds(work, device) for _ in range(steps))
+    return sum(len(batch["image"]) for part in batches for batch in part.values()), seconds, _peak_gb(device)
+
+
+def _peak_gb(device: torch.device) -> float:
+    """On a CPU, that of the process so far."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated() / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
 def _seconds(work: Work, device: torch.device) -> float:

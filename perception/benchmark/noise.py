@@ -1,6 +1,6 @@
 """Any config without its data and downloads: random weights, and frames of smooth noise with the datasets' fields."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,9 +44,15 @@ class Noise(Reader):
         return tuple(np.roll(self.image(index), pixels, axis=1) for pixels in (-2, 2))
 
 
-def noise_streams(config: Config) -> list[Stream]:
-    entries = [entry for entry in dataset_entries(config) if entry.trains]
-    return [Stream(x.domain, x.settings, x.domain in config.sources, x.role == "video", Noise(x)) for x in entries]
+def noise_streams(config: Config, rebatch: Callable[[int], int]) -> list[Stream]:
+    """`rebatch` gives each stream's batch from that of the config."""
+    streams = []
+    for entry in (entry for entry in dataset_entries(config) if entry.trains):
+        is_source, is_video = entry.domain in config.sources, entry.role == "video"
+        stream = Stream(entry.domain, entry.settings, is_source, is_video, Noise(entry))
+        batch = rebatch(stream.batch)
+        streams.append(replace(stream, settings=replace(entry.settings, batch=batch, video_batch=batch)))
+    return streams
 
 
 def with_random_weights(config: Config) -> Config:

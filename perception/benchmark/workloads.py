@@ -15,8 +15,8 @@ from perception.config.load import load_config
 from perception.config.model import EncoderConfig, ModelConfig
 from perception.config.run import Config, Domain
 from perception.config.terms import SfmConfig
-from perception.data.batches import load_steps
-from perception.data.streams import open_streams
+from perception.data.batches import StreamBatches, load_steps
+from perception.data.streams import Stream, open_streams
 from perception.geometry.warping import pose_matrix
 from perception.losses.photometric import sfm_loss
 from perception.models.network import Network
@@ -125,14 +125,19 @@ def _sfm_config() -> Config:
     return replace(config, targets={"video": Domain(SFM_SIZE, video=_FRAMES, batch=BATCH)}, workers=0)
 
 
-def _training_step(config: Config) -> Work:
-    """All of a step but loading its batches, logging and saving."""
-    ranks = launched()
-    config = replace(config, precision=default_precision(ranks.device), workers=0)
-    objective = build_objective(config, open_streams(config), ranks)
+def first_step(config: Config, streams: list[Stream]) -> tuple[Trainer, list[StreamBatches]]:
+    """A trainer at the start of the last stage, with no logging or saving, and one step's batches."""
+    ranks, stage = launched(), [name for name, steps in config.stage_steps.items() if steps][-1]
+    config = replace(config, precision=config.precision or default_precision(ranks.device), workers=0)
+    objective = build_objective(config, streams, ranks)
     trainer = Trainer(config, objective, build_accelerator(config, ranks), ranks, [Guard(config.guards, {})])
-    trainer.begin_stage(*config.stages)
-    micro_batches = next(load_steps(objective.needs(trainer.stage), config, range(1), ranks))
+    trainer.begin_stage(stage)
+    trainer.step = trainer.stage_steps.start
+    return trainer, next(load_steps(objective.needs(trainer.stage), config, range(1), ranks))
+
+
+def _training_step(config: Config) -> Work:
+    trainer, micro_batches = first_step(config, open_streams(config))
     return lambda: trainer.train_step(iter([micro_batches]))
 
 

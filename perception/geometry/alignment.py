@@ -29,7 +29,7 @@ def align(
 
     Images are RGB (B, 3, H, W); the rest is as in `warping`.
     """
-    hidden = torch.zeros_like(depth) if visible is None else (~visible).float()
+    hidden = torch.zeros_like(depth) if visible is None else (~visible).to(depth.dtype)
     maps = torch.cat([_grey(frame), _grey(other), 1 / depth, hidden], dim=1)
     solver = _Solver(guess)
     pose = None
@@ -76,7 +76,7 @@ class _Level:
         lens = rescaled(camera, (sx, sy), ((sx - 1) / 2, (sy - 1) / 2))
         self.grey = grey.flatten(2)
         self.points = F.pad(pixel_rays(lens, height, width) / inverse_depth.flatten(2), (0, 0, 0, 1), value=1)
-        self.visible = (hidden.flatten(2) < HIDDEN).float()
+        self.visible = (hidden.flatten(2) < HIDDEN).to(maps.dtype)
         self.most_hidden = self.visible * HIDDEN
         self.one = torch.ones_like(self.grey)
 
@@ -95,7 +95,7 @@ class _Level:
         sampled = F.grid_sample(self.other, grid[:, None], padding_mode="border", align_corners=True)
         seen, slopes, hidden = sampled[:, :, 0].split([1, 2, 1], dim=1)
         inside = hidden < self.most_hidden
-        share = inside / inside.sum(2, keepdim=True).clamp(min=1)
+        share = inside / inside.sum(2, keepdim=True, dtype=seen.dtype).clamp(min=1)
         residual = seen - self.grey
         residual = residual - torch.bmm(residual, share.mT)  # a change of exposure
         error = residual.abs()

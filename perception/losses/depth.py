@@ -4,7 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from perception.losses.compiling import compilable
 
+
+@compilable
 def depth_error(predicted: Tensor, truth: Tensor, max_depth: float, in_log: bool) -> Tensor:
     """L1 against the truth up to `max_depth`. Beyond it, only being nearer than `max_depth` is an error."""
     capped = truth.clamp(1e-3, max_depth)
@@ -12,6 +15,7 @@ def depth_error(predicted: Tensor, truth: Tensor, max_depth: float, in_log: bool
     return torch.where(truth < max_depth, error, error.clamp(max=0)).abs()
 
 
+@compilable
 def overshoot(predicted: Tensor, truth: Tensor, max_depth: float) -> Tensor:
     """The square of the log error where a pixel is put too far; linear from a factor of e on."""
     error = (predicted.clamp(max=max_depth) / truth.clamp(1e-3, max_depth)).log().relu()
@@ -23,6 +27,7 @@ def depth_weights(truth: Tensor, by_class: Tensor | float, max_depth: float, far
     return torch.where(truth < max_depth, by_class, far_weight) * (truth > 0)
 
 
+@compilable
 def slope_error(predicted: Tensor, truth: Tensor, max_depth: float) -> Tensor:
     """L1 on the change of log depth between pixels 2, 4 and 8 apart, where both are known. A scalar per image."""
     error, known = (predicted.clamp(max=max_depth) / truth.clamp(1e-3, max_depth)).log(), truth > 0

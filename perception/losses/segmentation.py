@@ -7,15 +7,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from perception.geometry.warping import resize
+from perception.losses.compiling import compilable
 from perception_datasets import IGNORE
 
 
+@compilable
 def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor | None = None) -> Tensor:
     """0 where the label is ignored."""
     rows = logits.movedim(1, -1).flatten(0, -2)  # as the maps lie in memory
     return F.cross_entropy(rows, labels.flatten(), class_weights, ignore_index=IGNORE, reduction="none").view_as(labels)
 
 
+@compilable
 def enlarged_cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
     """`cross_entropy` of `logits` resized to the labels. They are laid out in planes, where few classes cost least."""
     planes = resize(logits.contiguous(), labels.shape[-2:])
@@ -31,6 +34,7 @@ def balancing_weights(pixels: Tensor, limit: float) -> Tensor:
     return weights * (pixels.sum() / (weights * pixels).sum()).nan_to_num(1 / limit)
 
 
+@compilable
 def disagreement(reference: Tensor, other: Tensor) -> Tensor:
     """KL(reference || other). Only `other` is pulled."""
     log_p = reference.detach().log_softmax(1)
@@ -42,6 +46,7 @@ def rectification(disagreements: list[Tensor], gamma: float) -> Tensor:
     return (-gamma * torch.stack(disagreements).detach()).exp().mean(0)
 
 
+@compilable
 def self_information(logits: Tensor) -> Tensor:
     """Each class's share of the normalised entropy, (B, K, H, W)."""
     log_p = logits.log_softmax(1)

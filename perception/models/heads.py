@@ -1,13 +1,12 @@
 """Segmentation heads: one pyramid level -> class logits at that level's size."""
 
 import math
-from functools import partial
 
 import torch
-import torch.nn.functional as F
 from timm.layers import SEModule
 from torch import Tensor, nn
 
+from perception.models.atrous import AtrousConv
 from perception.models.layers import GroupNorm
 
 
@@ -18,26 +17,6 @@ class LightHead(nn.Sequential):
         width = min(channels, 256)
         hidden = nn.Conv2d(channels, width, 1, bias=False), GroupNorm(math.gcd(width, 8), width), nn.ReLU()
         super().__init__(*hidden, nn.Conv2d(width, classes, 1))
-
-
-class AtrousConv(nn.Conv2d):
-    """A dilated 3x3 convolution that skips the rows of taps that would read only padding.
-
-    On CoaST's maps of 20 rows, that is nearly half of the work.
-    """
-
-    def __init__(self, inputs: int, outputs: int, rate: int) -> None:
-        super().__init__(inputs, outputs, 3, padding=rate, dilation=rate)
-
-    def forward(self, x: Tensor) -> Tensor:
-        rate = self.dilation[0]
-        above, level, below = self.weight.split(1, dim=2)
-        along_rows = partial(F.conv2d, padding=(0, rate), dilation=(1, rate))
-        y = along_rows(x, level, self.bias)
-        if rate < x.shape[2]:
-            y = y + F.pad(along_rows(x[:, :, :-rate], above), (0, 0, rate, 0))
-            y = y + F.pad(along_rows(x[:, :, rate:], below), (0, 0, 0, rate))
-        return y
 
 
 class AsppHead(nn.Module):

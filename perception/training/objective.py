@@ -6,6 +6,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from perception.config.run import Config, Stage
 from perception.data.batches import Need
 from perception.data.streams import Stream
+from perception.losses.compiling import Compiler, compiled_losses
 from perception.models.network import Network
 from perception.training.terms import weighted_terms
 from perception.training.terms.base import Term, UnusableTerm
@@ -18,6 +19,7 @@ class Objective(nn.Module):
     def __init__(self, config: Config, network: Network, streams: list[Stream]) -> None:
         super().__init__()
         self.network, self.streams = network, streams
+        self.compiler: Compiler | None = None
         self.terms = nn.ModuleDict()
         for term in weighted_terms(config):
             try:
@@ -57,7 +59,9 @@ class Objective(nn.Module):
         for term in self.active(step.stage):
             if view.stream not in term.streams:
                 continue
-            for name, loss in term(view).items():
+            with compiled_losses(self.compiler):
+                losses = term(view)
+            for name, loss in losses.items():
                 weight = step.stage.weights.get(name, 0) if name in term.losses else 1
                 step.own_losses[Tag(name, view.stream.name)] = loss.value.detach()
                 view.weighted_losses[name] = weight * loss.factor * loss.value

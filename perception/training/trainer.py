@@ -16,6 +16,7 @@ from perception.data.batches import StreamBatches, load_steps
 from perception.data.sampling import BatchShard
 from perception.errors import TrainingError
 from perception.ranks import Ranks
+from perception.training.compiling import compile_objective
 from perception.training.objective import Objective
 from perception.training.optimisers import Optimisers
 from perception.training.view import Picture, Step, Tag, View
@@ -70,6 +71,8 @@ class Trainer:
         self.accelerator = accelerator
         self.ranks = ranks
         self.hooks = hooks
+        if config.compile:
+            compile_objective(objective, ranks)
         self.ddp_objective = accelerator.prepare_model(objective)
         self.step = 0
         """Optimiser steps done since the start of the run."""

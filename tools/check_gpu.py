@@ -1,0 +1,6 @@
+"""python tools/check_gpu.py [--configs NAME ...] [--compile]"""
+
+from perception.cli.check_gpu import main
+
+if __name__ == "__main__":
+    main()
