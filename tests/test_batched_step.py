@@ -49,7 +49,7 @@ def test_the_sfm_loss_of_a_gpus_whole_batch_is_that_of_a_cpus_pieces(monkeypatch
         return value, torch.autograd.grad(value, [*depths, motion])
 
     pieces = loss()
-    monkeypatch.setattr(photometric, "_pieces", lambda _: [slice(None)])
+    monkeypatch.setattr(photometric, "_pieces", lambda x, dim: [(slice(None), x)])
     torch.testing.assert_close(loss(), pieces)
 
 

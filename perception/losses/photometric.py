@@ -71,29 +71,33 @@ def sfm_loss(
     if visible is not None:
         frame, others = frame * visible, others * visible
     full = torch.stack([resize(depth.reciprocal(), frame.shape[-2:]) for depth in depths]).reciprocal()
-    parts = _pieces(frame)
-    errors = [
-        _reprojection_loss(x, frame[k], others[:, k], motions[:, k], camera[k], None if visible is None else visible[k])
-        for k, x in zip(parts, full.chunk(len(parts), dim=1), strict=True)
-    ]
+    errors = []
+    for k, piece in _pieces(full, dim=1):
+        seen = None if visible is None else visible[k]
+        errors += _reprojection_losses(piece, frame[k], others[:, k], motions[:, k], camera[k], seen)
     rough = sum(smoothness(depth, frame, visible) / 2**scale for scale, depth in enumerate(depths))
     return torch.stack(errors).mean() + smooth / len(depths) * rough
 
 
-def _pieces(batch: Tensor) -> list[slice]:
-    """A CPU is fastest on what fits in its cache, and a GPU with few launches."""
-    return [slice(k, k + 1) for k in range(len(batch))] if batch.is_cpu else [slice(None)]
+def _pieces(x: Tensor, dim: int) -> list[tuple[slice, Tensor]]:
+    """Each with its place in `x`. A CPU is fastest on what fits in its cache, and a GPU with few launches."""
+    if not x.is_cpu:
+        return [(slice(None), x)]
+    return [(slice(k, k + 1), piece) for k, piece in enumerate(x.split(1, dim))]
 
 
-def _reprojection_loss(
+def _reprojection_losses(
     depths: Tensor, frame: Tensor, others: Tensor, poses: Tensor, camera: Tensor, visible: Tensor | None
-) -> Tensor:
+) -> list[Tensor]:
     """`depths` are stacked by scale, and `others` and `poses` by neighbour."""
     error, view = PhotometricError(frame), Reprojection(poses, camera, *frame.shape[-2:])
     # The auto-mask: a pixel that matches better unwarped moves with the camera, and gives no gradient.
     unwarped = error(others).amin(0) + TIE
     # Every scale is compared at full size. Settling the loss at once frees those activations.
-    return _settled(_least_error(depths, view, others, error, unwarped, visible), [depths, poses])
+    return [
+        _settled(_least_error(scales, view, others, error, unwarped, visible), [scales, poses])
+        for _, scales in _pieces(depths, dim=0)
+    ]
 
 
 @compilable

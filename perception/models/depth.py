@@ -12,8 +12,16 @@ from perception_datasets import InputError
 SCALES = 4
 
 
-def _conv(inputs: int, outputs: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, padding=1, padding_mode="reflect")
+class _Conv(nn.Conv2d):
+    """3x3, padded by reflection. Left to itself, a CPU's autocast would pad in float32 and keep that copy."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            padded = F.pad(x, (1, 1, 1, 1), mode="reflect")
+        return super().forward(padded)
 
 
 class DepthDecoder(nn.Module):
@@ -28,10 +36,10 @@ class DepthDecoder(nn.Module):
         inputs = channels[-1]
         for stride, width in zip(self.strides, reversed(config.widths), strict=True):
             skip = channels[self.level_at[stride]] if stride in self.level_at else 0
-            self.reduce.append(_conv(inputs, width))
-            self.merge.append(_conv(width + skip + 3 * config.camera_cues, width))
+            self.reduce.append(_Conv(inputs, width))
+            self.merge.append(_Conv(width + skip + 3 * config.camera_cues, width))
             inputs = width
-        self.predict = nn.ModuleList(_conv(width, 1) for width in config.widths[:SCALES])
+        self.predict = nn.ModuleList(_Conv(width, 1) for width in config.widths[:SCALES])
 
     def forward(
         self, levels: list[Tensor], camera: Tensor, size: tuple[int, ...], _mount: object = None
