@@ -1,5 +1,6 @@
 """Work that a step batches gives what it gives piece by piece."""
 
+import math
 from functools import partial
 
 import pytest
@@ -17,6 +18,7 @@ from perception.models.attention import _PlainAttention
 from perception.training.terms import coast
 from perception.training.trainer import Hook
 from perception_datasets import InputError
+from tests.test_docs import blocks
 from tests.test_losses import CAMERA
 from tests.test_terms import THIRD, Bench
 
@@ -96,3 +98,14 @@ def test_plain_attention_on_a_cpu_equals_the_fused_kernel(tokens):
     assert type(plain.grad_fn) is not type(fused.grad_fn)
     torch.testing.assert_close((plain, masked), (fused, inputs[2]))
     torch.testing.assert_close(*(torch.autograd.grad(x.square().sum(), inputs) for x in (plain, fused)))
+
+
+def test_the_manuals_term_with_a_partial_mean_counts_only_labelled_pixels(tiny, tmp_path, monkeypatch):
+    (tmp_path / "labelled_entropy.py").write_text(blocks("docs/adding-a-term.md", "python")[2])
+    monkeypatch.syspath_prepend(tmp_path)
+    bench = Bench(tiny, {"labelled_entropy": 1}, {"extra_terms": ["labelled_entropy:LabelledEntropy"]})
+    for weight in bench.objective.network.head("agnostic")[-1].parameters():
+        weight.data.zero_()
+    (batch,) = bench.batches.values()
+    batch["labels"][:, :40] = 255
+    assert bench.backward()["loss_labelled_entropy/world"] == pytest.approx(math.log(7))
