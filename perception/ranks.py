@@ -38,9 +38,11 @@ class Ranks:
         return self.index == 0
 
     def close(self) -> None:
-        """Ends gloo's threads. One that still frees the last message as Python shuts down would abort the process."""
-        if self._object_group is not None and dist.is_initialized():
-            dist.destroy_process_group(self._object_group)
+        """Ends the process groups. A gloo thread that frees its last message as Python shuts down would abort it."""
+        if dist.is_initialized():
+            # After a crash NCCL may be amid an exchange, and ending its group would wait for that.
+            has_crashed = hasattr(sys, "last_value") and self.device.type == "cuda"
+            dist.destroy_process_group(self._object_group if has_crashed else None)
         self._object_group = None
 
     def print(self, text: str, file: TextIO | None = None) -> None:

@@ -38,7 +38,7 @@ class Noise(Reader):
         return resize_map(np.random.default_rng(index).integers(0, self.classes, (12, 24), np.uint8), self.size)
 
     def depth(self, index: int) -> NDArray[np.float32]:
-        return 3 + self.image(index)[..., 0].astype(np.float32) / 4
+        return (3 + self.image(index)[..., 0] / 4).astype(np.float32)
 
     def neighbours(self, index: int) -> tuple[NDArray[np.uint8], ...]:
         return tuple(np.roll(self.image(index), pixels, axis=1) for pixels in (-2, 2))

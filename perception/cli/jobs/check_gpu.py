@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 from accelerate.state import AcceleratorState
@@ -21,7 +22,7 @@ from perception.precision import default_precision
 from perception.ranks import launched, why_no_cuda
 from perception_datasets import InputError
 
-SMALL = {"size": (96, 64), "crop": None, "scale": (1.0, 1.0), "batch": 2, "video_batch": None}
+SMALL: dict[str, Any] = {"size": (96, 64), "crop": None, "scale": (1.0, 1.0), "batch": 2, "video_batch": None}
 
 
 def run(args: argparse.Namespace) -> None:

@@ -95,4 +95,4 @@ class Guard(Hook):
 def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
     """A GPU copies many tensors in one launch, if they are of one type."""
     for dtype in {source.dtype for source in sources}:
-        torch._foreach_copy_(*([x for x in tensors if x.dtype == dtype] for tensors in (targets, sources)))
+        torch._foreach_copy_([x for x in targets if x.dtype == dtype], [x for x in sources if x.dtype == dtype])
