@@ -13,7 +13,6 @@ from perception_datasets.custom.selection import Selection
 from perception_datasets.plugins import import_subclass
 from perception_datasets.public.layout import LayoutReader, Request
 from perception_datasets.spec import dataset_root
-from perception_datasets.world import open_world
 
 READERS = {
     "bdd100k": "bdd100k:Bdd100k",
@@ -68,6 +67,8 @@ def open_dataset(
     data_root, cache_dir = data_root.expanduser(), cache_dir.expanduser()
     root, preprocess = dataset_root(spec, data_root), preprocess or Preprocessor()
     if spec.name == "world":
+        from perception_datasets.world import open_world  # it takes half a second, which scoring need not wait
+
         return open_world(spec.world or World(), size, video, classes, cache_dir)
     if spec.name == "footage":
         return Footage(Card(root, preprocess, size, selection or Selection(), cache_dir), video)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from perception.config.run import Config
 from perception.data.entries import DatasetEntry, dataset_entries
 from perception.data.streams import Stream
-from perception_datasets import Camera, Field, Reader, class_set, resize_image, resize_map
+from perception_datasets import Camera, Field, Reader, Size, class_set, resize_image, resize_map
 from perception_datasets.catalogue import READERS, reader_class
 
 
@@ -44,12 +45,25 @@ class Noise(Reader):
         return tuple(np.roll(self.image(index), pixels, axis=1) for pixels in (-2, 2))
 
 
+class NoiseGeometry(NamedTuple):
+    """Stands in for a reconstructed frame."""
+
+    size: Size
+
+    def read(self, name: str) -> NDArray:
+        poses = np.stack([np.eye(4, dtype=np.float32)] * 2)
+        poses[:, 2, 3] = 0.5, -0.5
+        return poses if name == "poses" else np.full((self.size[1] // 2, self.size[0] // 2), 10, np.float16)
+
+
 def noise_streams(config: Config, rebatch: Callable[[int], int]) -> list[Stream]:
     """`rebatch` gives each stream's batch from that of the config."""
     streams = []
     for entry in (entry for entry in dataset_entries(config) if entry.trains):
         is_source, is_video = entry.domain in config.sources, entry.role == "video"
         stream = Stream(entry.domain, entry.settings, is_source, is_video, Noise(entry))
+        if is_video and config.weighs("points"):
+            stream = replace(stream, geometry=[NoiseGeometry(entry.settings.size)] * len(stream.reader))
         batch = rebatch(stream.batch)
         streams.append(replace(stream, settings=replace(entry.settings, batch=batch, video_batch=batch)))
     return streams

@@ -1,7 +1,7 @@
 """Completing a config for a user's own camera: sizes, crops, and a virtual world that is seen as that camera would.
 
 These are pure functions of the settings and of a `Survey` of the files. What they derive goes into the settings,
-so a saved config loads without the files. For KITTI's camera they give the preset `street-mini`.
+so a saved config loads without the files.
 """
 
 import math
@@ -20,7 +20,7 @@ from perception_datasets.custom.selection import Selection
 
 STREET_MINI = InputConfig(focal=335, areas=(90_000, 200_000), uncalibrated_area=90_000)
 """For a network that states no `input` of its own."""
-CROP_AREA, WORLD_CROP_AREA = 224 * 176, 256 * 176
+CROP_AREA, CROP_ROWS, WORLD_CROP_AREA = 80_000, 336, 70_000
 MARGIN = 1.1
 """A world is rendered this much larger than its target, so that zooming covers the target's scale."""
 
@@ -100,17 +100,19 @@ def fit_to_cameras(settings: Settings, surveys: Mapping[str, Survey]) -> None:
             sources[key] = merged(world, section(sources, key))
         if not any(section(targets, target).get("video") for target in targets):
             for stage in section(settings, "stages"):
-                section(section(settings["stages"], stage), "weights").pop("sfm", None)
+                for loss in ("sfm", "points"):
+                    section(section(settings["stages"], stage), "weights").pop(loss, None)
 
 
 def _fit_domain(domain: Settings, custom: CustomDomain, survey: Survey | None) -> Camera | None:
     """Returns the domain's camera, if it has one, at the size of its files."""
     if survey and (custom.is_short or custom.size is None):
         domain["size"] = width, height = custom.training_size(survey.frame_size)
-        rows = min(height, 208)
+        rows = min(height, CROP_ROWS)
         domain.setdefault("crop", (min(width, whole_patches(CROP_AREA / rows)), rows))
-        domain.setdefault("scale", (1.0, 1.2))
         domain.setdefault("batch", 1)
+        domain.setdefault("jitter", 0)  # with no flip either, a frozen encoder sees each frame of the video once
+        domain.setdefault("flip", False)
     if (spec := custom.camera) is None:
         return None
     if survey:

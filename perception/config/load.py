@@ -57,14 +57,7 @@ def load_config(preset_or_file: str | Path, overrides: Mapping[str, Any] | None 
 
 def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | None = None) -> Settings:
     """Not yet validated. `overrides` maps dotted keys, such as `targets.kitti.batch`, to values."""
-    settings = _read(str(preset_or_file), Path(), ())
-    # The encoder's name goes first, since it may clear the settings that the other flags then give.
-    for dotted, value in sorted(
-        (overrides or {}).items(), key=lambda item: not item[0].endswith((".name", "_encoder"))
-    ):
-        for key in reversed(dotted.split(".")):
-            value = {key: value}
-        settings = laid_over(settings, _copied(value))
+    settings = _overridden(_read(str(preset_or_file), Path(), ()), overrides or {})
     anchor_paths(settings, Path())
     if settings.pop(_CONTINUES, False) or "init_from" in (overrides or {}):
         earlier = Path(str(settings.get("init_from"))).expanduser() / SAVED
@@ -74,6 +67,20 @@ def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | Non
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
     expand_shorthand(settings)
+    return settings
+
+
+def stated_settings(preset_or_file: str | Path, overrides: Mapping[str, Any]) -> Settings:
+    """Those that the user's own files and flags give, without what comes from presets and saved runs."""
+    return _overridden(_read(str(preset_or_file), Path(), (), only_stated=True), overrides)
+
+
+def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    # The encoder's name goes first, since it may clear the settings that the other flags then give.
+    for dotted, value in sorted(overrides.items(), key=lambda item: not item[0].endswith((".name", "_encoder"))):
+        for key in reversed(dotted.split(".")):
+            value = {key: value}
+        settings = laid_over(settings, _copied(value))
     return settings
 
 
@@ -115,14 +122,14 @@ def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
-def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
+def _read(name: str, folder: Path, children: tuple[Path, ...], only_stated: bool = False) -> Settings:
     """The settings of a preset, or of a file in `folder`, laid over those of its `base`.
 
     Those of a run folder are its config, starting from its network.
     """
     path = PRESETS / f"{name}.yaml" if name in preset_names() else folder / Path(name).expanduser()
     if (path / SAVED).is_file():
-        return _read(SAVED, path, children) | {"init_from": str(path.resolve()), _CONTINUES: True}
+        return _read(SAVED, path, children, only_stated) | {"init_from": str(path.resolve()), _CONTINUES: True}
     if not path.is_file():
         raise InputError(
             f"{path} is neither a file nor a preset, nor a run folder. Presets: {', '.join(preset_names())}."
@@ -132,6 +139,8 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
     settings = _copied(parse_yaml(read_document(path), path, _UniqueKeys))
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold `key: value` settings.")
+    if only_stated and (name in preset_names() or "format" in settings):
+        return {}
     if "format" in settings:  # only a saved config has it
         migrate(settings)
     elif "init_from" in settings:
@@ -142,7 +151,7 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> Settings:
         if isinstance(settings.get(group), dict):
             settings[group] = {str(name): entry for name, entry in settings[group].items()}
     if base := settings.pop("base", None):
-        inherited = _read(str(base).replace("\\", "/"), path.parent, (*children, path.resolve()))
+        inherited = _read(str(base).replace("\\", "/"), path.parent, (*children, path.resolve()), only_stated)
         settings = laid_over(inherited, settings)
     anchor_paths(settings, path.parent)
     return settings

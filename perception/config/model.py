@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from perception.config.validation import require
 from perception_datasets import ClassSet, class_set
@@ -46,6 +46,11 @@ class DepthConfig:
     """Tell the `unet` where each pixel lies from the principal point."""
     focal: PositiveFloat = 370.0
     """The canonical focal length in pixels. The `unet`'s metres are its output times fy / focal."""
+    horizon_noise: NonNegativeFloat = 0.0
+    """Degrees by which `attention` is misled about the horizon in training, where the tilt is withheld.
+
+    On one camera it would otherwise learn that camera's horizon by heart, and fail with a slightly other calibration.
+    """
 
     def __post_init__(self) -> None:
         require(len(self.widths) in (4, 5) and min(self.widths) > 0, "depth.widths needs 4 or 5 positive entries")

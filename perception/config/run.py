@@ -52,9 +52,9 @@ class Domain:
     flip: bool = True
     """Mirror half of the samples."""
     val_labels: DatasetSpec | None = None
-    """Scored by eval_seg; training never opens it."""
+    """Only ever scored, by eval_seg, the report and `eval_every`."""
     val_depth: DatasetSpec | None = None
-    """Scored by eval_depth; training never opens it."""
+    """Likewise, for depth."""
     camera: CameraSpec | None = None
     """The camera of its footage, photos or labelled folder. Public datasets bring their own."""
     mask: Mask | None = None
@@ -119,7 +119,7 @@ class Stage:
     clip_norm: PositiveFloat | None = None
     """Limit on the norm of the network's gradient; null for no clipping."""
     batch_norm: Literal["frozen", "batch", "sync"] = "batch"
-    """The encoder's BatchNorm: kept as loaded, from each process's batch, or from all GPUs' batches."""
+    """The encoder's BatchNorm: kept as loaded, from each process's batch if it can be, or from all GPUs' batches."""
     supervise_agnostic_head: bool | None = None
     """Whether `source_labels` covers the agnostic head. By default it does, unless `rates.agnostic_head` is 0."""
 
@@ -177,6 +177,8 @@ class Config:
     terms: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Their settings, by each term's first loss. They are checked when training imports the term."""
 
+    paper: str | None = None
+    """The paper that a preset follows. Its BatchNorm then spans all GPUs, as the paper's spanned its one batch."""
     seed: NonNegativeInt = 0
     accumulate: PositiveInt = 1
     """Cut each batch into this many micro-batches, to save memory."""
@@ -196,8 +198,8 @@ class Config:
     """How much of `cache_dir` a run may fill with a frozen encoder's features of domains that are not augmented."""
     packs: str | None = None
     """A folder written by perception-pack, to train from instead of the datasets' files."""
-    workers: NonNegativeInt = 4
-    """Loader processes per stream and rank; 0 loads in the training process."""
+    workers: NonNegativeInt | None = None
+    """Loader processes per stream and rank; 0 loads in the training process. By default GPUs share out the cores."""
     threads: PositiveInt | None = None
     """CPU threads per process. By default a lone CPU process under `accelerate launch` takes up to 16 cores."""
     save_every: PositiveInt = 1000

@@ -76,6 +76,10 @@ class CoastConfig:
     """Rectification: a pixel weighs exp(-gamma * disagreement). 0 turns it off."""
     teacher_zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
     """The teacher sees each image this many times larger, and so finds thin and far things that the network misses."""
+    teacher_mirrors: bool = False
+    """The teacher sees that zoomed view mirrored, and averages it with the plain one."""
+    class_mix: bool = False
+    """Paste half of a source image's classes, with their true labels, over the strong view, as DACS does."""
     partners: Literal["all", "sampled"] = "sampled"
     """Restyle a target as one other, drawn anew at each step, or as all others, which CoaST does."""
     class_weights: dict[str, NonNegativeFloat] = field(default_factory=dict)

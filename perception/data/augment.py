@@ -12,7 +12,7 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional as colour
 
 from perception.config.run import Domain
-from perception_datasets import Sample
+from perception_datasets import IGNORE, Sample
 
 GREY = 0.5
 
@@ -109,3 +109,19 @@ def strong_view(image: Tensor, rng: Generator, visible: Tensor | None = None) ->
     left, top = rng.integers(width - side + 1), rng.integers(height - side + 1)
     valid[top : top + side, left : left + side] = False
     return warp_view(image[None], warp)[0].where(valid, GREY), warp[0], valid
+
+
+def class_mix(image: Tensor, labels: Tensor, donor: Tensor, donor_labels: Tensor) -> tuple[Tensor, Tensor]:
+    """ClassMix (Olsson et al.): `image` and its `labels`, under a random half of the classes of a `donor`.
+
+    Images are (B, 3, H, W) and labels (B, h, w), each of any size. The donors are used in turn.
+    """
+    rows = torch.arange(len(image), device=image.device) % len(donor)
+    donor, donor_labels = donor[rows], donor_labels[rows]
+    is_chosen = torch.rand(len(image), IGNORE + 1, device=image.device) < 0.5
+    pasted = donor_labels.where(is_chosen.gather(1, donor_labels.flatten(1)).view_as(donor_labels), IGNORE)
+    on_image, on_labels = (
+        F.interpolate(pasted[:, None].float(), x.shape[-2:], mode="nearest-exact").long() for x in (image, labels)
+    )
+    donor = F.interpolate(donor, image.shape[-2:], mode="bilinear")
+    return image.where(on_image == IGNORE, donor), labels.where(on_labels[:, 0] == IGNORE, on_labels[:, 0])

@@ -3,8 +3,10 @@
 import gc
 import signal
 from collections.abc import Generator, Mapping
+from dataclasses import replace
 from typing import Any, Literal, TypedDict
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,10 +15,11 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 from perception.config.run import Config
 from perception.data.augment import jitter, strong_view, zoom_and_crop
 from perception.data.sampling import BatchShard, Draw, batch_draws
-from perception.data.streams import Stream
+from perception.data.streams import Arrays, Stream
 from perception.errors import TrainingError
 from perception.ranks import Ranks
 from perception_datasets import Field, InputError, Sample
+from perception_datasets.cores import cores_per_rank
 
 Need = Field | Literal["strong"]
 """What a term may ask to have in a stream's batches."""
@@ -45,6 +48,10 @@ class Batch(TypedDict, total=False):
     """The frame itself, then its neighbours, unjittered, (B, 3, 3, H, W)."""
     visible: Tensor
     """As in `Sample`, (B, H, W), bool. Only a stream with a mask has it, and it holds for the neighbours too."""
+    points: Tensor
+    """Triangulated depth of a reconstructed video, at a size of its own, (B, 1, h, w); 0 where there is none."""
+    poses: Tensor
+    """With `points`: from the frame to each neighbour, in metres, (B, 2, 4, 4)."""
     strong: Tensor
     """With `strong_warp` and `strong_valid`, what `augment.strong_view` returns."""
     strong_warp: Tensor
@@ -72,15 +79,15 @@ class Examples(Dataset):
             return error
         if self.remember:
             self.decoded[index] = sample
-        example = self._augmented(sample, np.random.default_rng(seed))
+        example = self._augmented(sample, index, np.random.default_rng(seed))
         if self.stream.features:
             example["features"] = torch.from_numpy(self.stream.features[index].read("features"))
         return example
 
-    def _augmented(self, sample: Sample, rng: np.random.Generator) -> Batch:
+    def _augmented(self, sample: Sample, index: int, rng: np.random.Generator) -> Batch:
         if not self.stream.is_video:  # the pose network is not told the camera, so video keeps its own
             sample = zoom_and_crop(sample, self.stream.settings, rng)
-        if rng.random() < 0.5 and self.stream.settings.flip:
+        if is_flipped := rng.random() < 0.5 and self.stream.settings.flip:
             sample = sample.flipped()
         clean = torch.from_numpy(np.stack([sample.image, *sample.neighbours])).permute(0, 3, 1, 2) / 255
         jittered = jitter(clean, self.stream.settings.jitter, rng)
@@ -96,16 +103,32 @@ class Examples(Dataset):
             example["visible"] = torch.from_numpy(sample.visible.copy())
         if sample.neighbours:
             example["neighbours"], example["clean"] = jittered[1:], clean
+        if self.stream.geometry:
+            example["points"], example["poses"] = _geometry(self.stream.geometry[index], is_flipped)
         if "strong" in self.needs:
             strong = strong_view(jittered[0], rng, example.get("visible"))
             example["strong"], example["strong_warp"], example["strong_valid"] = strong
         return example
 
 
+def _geometry(frame: Arrays, is_flipped: bool) -> tuple[Tensor, Tensor]:
+    points, poses = torch.from_numpy(frame.read("points")).float()[None], torch.from_numpy(frame.read("poses"))
+    mirror = torch.tensor([-1.0, 1, 1, 1])
+    return (points.flip(-1), mirror[:, None] * poses * mirror) if is_flipped else (points, poses)
+
+
+def loader_workers(config: Config, streams: int, ranks: Ranks) -> int:
+    """For each stream. A CPU's cores are busy with the network, which takes far longer than decoding."""
+    if config.workers is not None:
+        return config.workers
+    return min(max(cores_per_rank() // streams, 1), 8) if ranks.device.type == "cuda" else 0
+
+
 def load_steps(
     needs: Mapping[Stream, frozenset[Need]], config: Config, steps: range, ranks: Ranks
 ) -> Generator[list[StreamBatches], None, None]:
     """For each of `steps`, this rank's micro-batches. Close the generator to end its workers."""
+    config = replace(config, workers=loader_workers(config, len(needs), ranks))
     if config.workers:
         gc.collect()  # a worker that collected a video decoder would wait for threads that it has not inherited
     loaders = {stream: iter(_loader(stream, need, config, steps, ranks)) for stream, need in needs.items()}
@@ -128,10 +151,10 @@ def _loader(stream: Stream, needs: frozenset[Need], config: Config, steps: range
     return DataLoader(
         Examples(stream, needs),
         batch_sampler=batch_draws(config.seed, stream.name, len(stream.reader), stream.batch, steps, shard),
-        num_workers=config.workers,
+        num_workers=config.workers or 0,
         timeout=config.guards.stall_seconds if config.workers else 0,
         collate_fn=_collate,
-        worker_init_fn=_ignore_signals,
+        worker_init_fn=_start_worker,
         pin_memory=ranks.device.type == "cuda",
         generator=torch.Generator(),  # or else starting a loader would consume the global random state
     )
@@ -149,7 +172,8 @@ def _collate(examples: list[Batch | InputError]) -> Batch | InputError:
     return next((error for error in examples if isinstance(error, InputError)), None) or default_collate(examples)
 
 
-def _ignore_signals(_worker: int) -> None:
-    """Ctrl-C and Slurm signal every process, and a dying worker would bring training down before it has saved."""
+def _start_worker(_worker: int) -> None:
+    cv2.setNumThreads(0)  # or else each worker would start a thread for every core
+    # Ctrl-C and Slurm signal every process, and a dying worker would bring training down before it has saved.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -1,7 +1,11 @@
 """The streams of a run: for each domain, its stills and its video."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
+
+from numpy.typing import NDArray
 
 from perception.config.run import Config, Domain
 from perception.data.check import quick_check, shared_streets
@@ -10,6 +14,12 @@ from perception.data.packs import open_entry
 from perception_datasets import Field, InputError, Reader
 from perception_datasets.io.atomic import DiskFull
 from perception_datasets.storage.frame_store import StoredFrame
+
+
+class Arrays(Protocol):
+    """One frame's, by name, as a `StoredFrame` has them."""
+
+    def read(self, name: str) -> NDArray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +33,7 @@ class Stream:
     reader: Reader
     features: list[StoredFrame] = field(default_factory=list)
     """By frame, where a frozen encoder's features are cached; empty if they are not."""
-    geometry: list[StoredFrame] = field(default_factory=list)
+    geometry: Sequence[Arrays] = field(default_factory=list)
     """By frame, the `points` and `poses` of a video that has been reconstructed; otherwise empty."""
 
     @property

@@ -39,5 +39,3 @@ stages:
     weights: {source_labels: 0.25, source_depth: 1, sfm: 0.5, pseudo_labels: 0.3, distillation: 1}
     rates: {decoders: 2.0e-4, terms: 3.0e-4}
     warmup_steps: 10
-
-workers: 0

@@ -1,4 +1,5 @@
 # CoaST (Zhang et al.): GTA5 -> Cityscapes, IDD and Mapillary in 7 classes. Pick a pair with --use_targets.
+paper: CoaST
 classes: 7-mtda
 
 sources:

@@ -50,6 +50,5 @@ stages:
     rates: {encoder: 1.0e-4, decoders: 5.0e-4, terms: 3.0e-4}
     warmup_steps: 10
 
-workers: 0
 save_every: 100
 inspect_every: 100

@@ -1,8 +1,8 @@
-# street-mini's network and stages, for your own footage. Use it as the `base` of a file that names the targets:
+# The base adapts to your own footage, by street-mini's recipe. Use it as the `base` of a file that names the targets:
 #
 #   base: footage
 #   targets:
-#     day: {footage: clips/day.mp4, camera: {fov: 90, mount_height: 1.4}}
+#     day: {footage: clips/day.mp4, camera: {mount_height: 1.4}}
 #
 # docs/footage.md has the rest.
 base: street-mini
@@ -11,12 +11,17 @@ sources:
   world:
     # Rendered for each target's camera, which also decides the settings that are null here.
     for_targets: true
-    stills: {world: {camera: null}}
+    stills: {world: {camera: null, frames: 48}}
     size: null
     crop: null
     scale: null
 
 targets: null
 
-# The cues tie the horizon to the principal point. A field of view only guesses at that, and dashcams get re-aimed.
-model: {depth: {camera_cues: false}}
+classes: "19"
+model:
+  input: {focal: 560, areas: [140000, 260000]}
+
+stages:
+  warm_up: {steps: 260}
+  self_training: {steps: 80}

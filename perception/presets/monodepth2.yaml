@@ -1,4 +1,6 @@
 # SfM alone, in the manner of Monodepth2 (Godard et al.). Its depth has no metric scale: read the median-scaled scores.
+paper: Monodepth2
+
 targets:
   kitti:
     video: {name: kitti_raw, split: eigen_zhou}

@@ -1,4 +1,5 @@
 # MonoDEVSNet (Gurram et al.): Virtual KITTI 2 -> KITTI, with ResNet-18, whose five maps go straight to the decoder.
+paper: MonoDEVSNet
 classes: "19"
 
 sources:

@@ -1,8 +1,8 @@
-# The control for street-mini: the same world, network, targets and steps, with no adaptation.
+# The control for street-mini: the base, given the same steps on the world alone.
 base: street-mini
 
 stages:
   warm_up:
-    weights: {sfm: 0, confusion: 0, adversary: 0}
+    weights: {points: 0}
   self_training:
-    weights: {sfm: 0, pseudo_labels: 0, restyled_labels: 0, consistency: 0, distillation: 0}
+    weights: {points: 0, sfm: 0, pseudo_labels: 0, distillation: 0}

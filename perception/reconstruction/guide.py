@@ -40,9 +40,8 @@ def base_guide(config: Config, device: torch.device | str) -> Guide:
     try:
         base = Predictor.load(BASE, device, encoder=None if weights == "hub" else weights)
     except InputError as error:
-        raise InputError(
-            f"The `points` loss needs the base, whose encoder is `points.guide_weights`. {error}"
-        ) from None
+        advice = "Offline, give `points.guide_weights` the path of its encoder's weights."
+        raise InputError(f"The `points` loss needs the base. {advice} {error.__cause__ or error}") from None
 
     def guess(image: NDArray[np.uint8], camera: Camera) -> Guess:
         size = size_at_focal(GLANCE, size_of(image), camera.resized(size_of(image)))

@@ -20,10 +20,8 @@ AREA = 90_000
 BASELINES = (-0.7, 1.0, -2.0, 3.0, -7.0)
 """Metres from a frame to its neighbours. Near things need a short one, and far things a long one."""
 FARTHEST = 150.0
-FEWEST_POINTS = 100
-"""Sparse points a frame. With fewer, as at night, the poses are too loose."""
-MOST_BEND = 1.5
-"""The factor by which a map's scale may change along it, or its road's metres differ from the guide's."""
+MOST_BEND, MOST_DISAGREEMENT = 1.5, 1.7
+"""The factors by which a map's scale may change along it, and its road's metres differ from the guide's."""
 PARKED = 0.2
 """A vehicle that moves triangulates far from where it looks to be. One within this log ratio of that is parked."""
 PEOPLE, VEHICLES = ("person", "rider", "bicycle", "motorcycle"), ("car", "truck", "bus", "train")
@@ -76,7 +74,7 @@ def reconstruct(
             part.frames, part.against_guide = _densify(sparse, keyframes, count, guess)
         except Dropped as reason:
             part.fault = str(reason)
-        if sparse.lens and sparse.density >= FEWEST_POINTS:
+        if sparse.lens and sparse.is_sound:
             part.focal_ratio = sparse.lens.fx / keyframes.camera.fx
         parts.append(part)
     return parts
@@ -85,7 +83,7 @@ def reconstruct(
 def _densify(
     sparse: SparseMap, keyframes: Keyframes, count: int, guess: Callable[[int, Camera], Guess]
 ) -> tuple[list[Triangulated], float]:
-    if len(sparse.poses) < FEWEST_FRAMES or sparse.density < FEWEST_POINTS:
+    if not sparse.is_sound:
         raise Dropped(f"it is too small: {len(sparse.poses)} frames, with {sparse.density:.0f} features each")
     camera, places = at_area(keyframes.camera, AREA), list(sparse.poses)
     assert camera.mount_height
@@ -118,7 +116,7 @@ def _densify(
     if sum(map(bool, heights)) < max(len(rows) / 4, 2):
         raise Dropped("too little road is seen to give it metres")
     scales = camera.mount_height / local_medians(heights, travelled[rows])
-    if not 1 / MOST_BEND < (against_guide := float(np.median(scales))) < MOST_BEND:
+    if not 1 / MOST_DISAGREEMENT < (against_guide := float(np.median(scales))) < MOST_DISAGREEMENT:
         raise Dropped(f"its road gives {against_guide:.1f} times the metres that the base sees. Check the camera")
 
     frames = []
@@ -138,7 +136,7 @@ def _unit(points: NDArray, guess: Guess, camera: Camera) -> float:
     if is_static.sum() < 10:
         raise Dropped("its features lie on traffic, and not on the street")
     guessed, found = guess.depth[rows, columns][is_static], points[is_static, 2]
-    is_near = guessed <= np.median(guessed)  # where both are at their best
+    is_near = found <= np.median(found)  # where both are at their best
     return float(np.median(guessed[is_near] / found[is_near]))
 
 

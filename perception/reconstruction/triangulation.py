@@ -20,8 +20,10 @@ LEAST_PARALLAX, ENOUGH_PARALLAX = 1.5, 20.0
 LEAST_EVIDENCE = 5.0**2
 AGREEMENT = 0.06
 """Two views agree if their log depths differ by less."""
-LEAST_TEXTURE = 1.0
-"""Grey levels a pixel. On anything smoother the flow would only return the guess."""
+LEAST_CORRELATION = 0.5
+"""Of a match with its pixel. Where the flow finds nothing, as on a blank wall, it only returns the guess."""
+WINDOW, NOISE = (7, 7), 1.0
+"""Pixels that are correlated, and grey levels of contrast that count as none."""
 
 
 class Neighbour(NamedTuple):
@@ -42,7 +44,7 @@ def triangulate(
     likeliest = (support.sum(1) * (weights > 0)).argmax(0)
     weights = np.take_along_axis(support, likeliest[None, None], axis=0)[0]
     depth = np.exp((weights * log_depths).sum(0) / (weights.sum(0) + 1e-9))
-    is_sure = ((weights > 0).sum(0) >= 2) & (weights.sum(0) > LEAST_EVIDENCE) & (_texture(grey) > LEAST_TEXTURE)
+    is_sure = ((weights > 0).sum(0) >= 2) & (weights.sum(0) > LEAST_EVIDENCE)
     return np.where(is_sure & visible, depth, 0).astype(np.float32)
 
 
@@ -59,9 +61,9 @@ def _two_view_depth(
         point = at_infinity + inverse_depth * epipole
         return point[:2] / point[2].clip(1e-3), point[2]
 
-    expected = np.dstack(landing(closeness)[0])
+    expected = np.dstack(list(landing(closeness)[0]))
     flow = _optical_flow(grey, _sampled(neighbour.grey, expected))
-    pixels = np.dstack(np.indices(grey.shape, np.float32)[::-1])
+    pixels = np.dstack(list(np.indices(grey.shape, np.float32)[::-1]))
     matches = _sampled(expected, pixels + flow)
     found = np.moveaxis(matches, -1, 0)
 
@@ -71,6 +73,7 @@ def _two_view_depth(
     fitted, farther_by = landing(inverse_depth)
     is_inside = cv2.remap(visible.view(np.uint8), matches[..., 0], matches[..., 1], cv2.INTER_NEAREST) > 0
     is_match = (np.hypot(*(fitted - found)) < OFF_LINE) & is_inside & (inverse_depth > 0) & (farther_by > 0)
+    is_match &= _correlation(grey, _sampled(neighbour.grey, matches)) > LEAST_CORRELATION
     parallax = reach * inverse_depth / np.maximum(farther_by, 1)  # in the image where the point looks smaller
     return -np.log(inverse_depth.clip(1e-6)), np.where(is_match, parallax, 0)
 
@@ -89,6 +92,7 @@ def _optical_flow(first: NDArray, second: NDArray) -> NDArray:
     return search.calc(first, second, np.zeros((*first.shape, 2), np.float32))
 
 
-def _texture(grey: NDArray[np.uint8]) -> NDArray:
-    across, down = cv2.spatialGradient(grey)
-    return cv2.blur((np.abs(across) + np.abs(down)) / np.float32(8), (7, 7))
+def _correlation(first: NDArray, second: NDArray) -> NDArray:
+    x, y = (image - cv2.blur(image.astype(np.float32), WINDOW) for image in (first, second))
+    xy, xx, yy = (cv2.blur(product, WINDOW) for product in (x * y, x * x, y * y))
+    return xy / np.sqrt((xx + NOISE**2) * (yy + NOISE**2))

@@ -13,17 +13,18 @@ from numpy.typing import NDArray
 from perception import runs
 from perception.data.entries import dataset_entries
 from perception.data.seen import load_seen
-from perception.inference.predictor import Predictor
 from perception.pictures.colours import DEPTH_RANGE, colour_depth
 from perception.report.drawing import TEMPLATES, Chart, Charts, gallery
 from perception.report.health import signals
+from perception.report.networks import load_networks
+from perception.report.points import score_points
 from perception.report.probe import FRAMES, probe
 from perception.report.scores import score_run
 from perception.runs.metrics import Log, read_log
 from perception_datasets import InputError, class_set
 from perception_datasets.io.atomic import write_atomically
 
-SECONDS = 120.0
+SECONDS = 15.0
 """How long each validation set is scored for, at most."""
 
 _JINJA = Environment(
@@ -38,7 +39,7 @@ def write_report(
     config = runs.run_config(run)
     if data_root:
         config = replace(config, data_root=str(data_root))
-    networks = _networks(run, device)
+    networks = load_networks(run, device)
     steps = {when: network.step for when, network in networks.items()}
     log = read_log(run, steps["after"])
     scores = score_run(config, load_seen(run, config), networks, seconds)
@@ -66,6 +67,7 @@ def write_report(
         steps=steps,
         untrained=untrained,
         scores=scores,
+        points=score_points(run, networks),
         seconds=seconds,
         galleries=[gallery(each, classes) for each in probes],
         unseen=unseen,
@@ -80,12 +82,6 @@ def write_report(
     write_atomically(path, page)
 
 
-def _networks(run: Path, device: torch.device | str) -> dict[str, Predictor]:
-    after = Predictor.load(run, device)
-    before = Predictor.load(run, device, file=runs.BEFORE) if (run / runs.BEFORE).exists() else None
-    return {"before": before, "after": after} if before and before.step < after.step else {"after": after}
-
-
 def _curves(log: Log, draw: Charts, colours: dict[str, str]) -> dict[str, dict[str, Chart]]:
     """By group, then by title."""
     losses = {what.removeprefix("loss_"): draw(curves) for what, curves in log.items() if what.startswith("loss_")}
@@ -95,7 +91,13 @@ def _curves(log: Log, draw: Charts, colours: dict[str, str]) -> dict[str, dict[s
     }
     titles = {"rate": "learning rate", "gradient_norm": "gradient norm", "time": "seconds per step"}
     optimiser = {title: draw(log[what]) for what, title in titles.items() if what in log}
-    return {"Losses, before their weights": losses, "Class shares of the pseudo-labels": shares, "Optimiser": optimiser}
+    titles = {"val_miou": "mIoU", "val_abs_rel": "AbsRel, unscaled", "val_scaled_abs_rel": "AbsRel, median-scaled"}
+    return {
+        "Validation scores": {title: draw(log[what]) for what, title in titles.items() if what in log},
+        "Losses, before their weights": losses,
+        "Class shares of the pseudo-labels": shares,
+        "Optimiser": optimiser,
+    }
 
 
 def _minutes(log: Log) -> float | None:

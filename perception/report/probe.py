@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from perception.data.entries import DatasetEntry
 from perception.data.packs import open_entry
 from perception.inference.predictor import Prediction
-from perception.report.scores import Networks
+from perception.report.networks import Networks
 from perception_datasets import evenly_spaced
 
-FRAMES = 12
+FRAMES = 8
 """Per stream."""
 
 

@@ -1,7 +1,5 @@
 """Scores on the validation sets that the config names, by the evaluation commands' protocols."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,17 +7,12 @@ import numpy as np
 
 from perception.config.run import Config
 from perception.data.seen import Seen
-from perception.evaluation.evaluate import evaluate
 from perception.evaluation.overlap import Overlap, find_overlap
 from perception.evaluation.predictions import network_predictions
 from perception.evaluation.segmentation import label_protocol
 from perception.evaluation.sets import ScoringSet, label_sets, own_depth_sets
-from perception.inference.predictor import Predictor
-from perception.ranks import Ranks
+from perception.report.networks import Networks, score_side_by_side
 from perception_datasets import ClassSet, InputError, Reader, class_set
-
-Networks = Mapping[str, Predictor]
-"""`after`, preceded by `before` if the run kept that."""
 
 
 @dataclass
@@ -72,9 +65,6 @@ def score_run(config: Config, seen: Seen, networks: Networks, seconds: float) ->
 def _score(chosen: ScoringSet, reader: Reader, overlap: Overlap, networks: Networks, seconds: float) -> ScoredSet:
     # Shuffled, so that the frames for which there is time stand for the whole set.
     frames = np.random.default_rng(0).permutation(overlap.frames).tolist()
-    scores, limit = {}, seconds / len(networks)
-    for when, network in networks.items():
-        predict = network_predictions(network, chosen, reader)
-        scores[when] = evaluate(reader, predict, chosen.protocol, Ranks(), frames, limit)
-        frames, limit = frames[: scores[when].images], math.inf
-    return ScoredSet(chosen, len(frames), len(overlap.frames), scores, overlap)
+    predictions = {when: network_predictions(network, chosen, reader) for when, network in networks.items()}
+    scores = score_side_by_side(reader, predictions, chosen.protocol, frames, seconds)
+    return ScoredSet(chosen, scores["after"].images, len(overlap.frames), scores, overlap)

@@ -12,6 +12,8 @@ from perception.data.streams import Stream
 from perception.models.pose import PoseNetwork
 from perception.precision import Precision, default_precision
 from perception.ranks import Ranks, under_launcher
+from perception.reconstruction.guide import base_guide
+from perception.training.batch_sizes import syncs_batch_norm
 from perception.training.new_classes import fit_new_classes
 from perception.training.objective import Objective
 from perception.training.starting import build_network
@@ -33,6 +35,7 @@ def build_accelerator(config: Config, ranks: Ranks) -> Accelerator:
         torch.set_num_threads(config.threads)
     elif under_launcher() and ranks.count == 1 and ranks.device.type == "cpu" and torch.get_num_threads() == 1:
         torch.set_num_threads(min(usable_cores(), 16))  # the launcher's default of one thread is meant for GPUs
+    torch.backends.cudnn.benchmark = True  # each stream keeps its shapes from step to step
     accelerator = Accelerator(
         cpu=ranks.device.type == "cpu",
         mixed_precision="bf16" if config.precision == "bf16" else "no",
@@ -49,7 +52,9 @@ def build_accelerator(config: Config, ranks: Ranks) -> Accelerator:
 def check_weights(config: Config) -> None:
     """That a new run can get those that it starts from, before its data is prepared."""
     build_network(config)
-    if Sfm in weighted_terms(config):
+    if config.weighs("points"):
+        base_guide(config, "cpu")
+    elif Sfm in weighted_terms(config):
         PoseNetwork(config.sfm.pose_encoder, config.sfm.pose_weights, config.sfm.pose_shrink)
 
 
@@ -62,16 +67,6 @@ def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resumin
     else:
         fit_new_classes(config, network.to(ranks.device), streams)
     objective = Objective(config, network, streams)
-
-    for stream in {stream for stage in config.stages.values() for stream in objective.needs(stage)}:
-        if stream.batch < ranks.count * config.accumulate:
-            raise InputError(
-                f"The batch of {stream.name} is {stream.batch} over all processes, too small to cut among "
-                f"{ranks.count} processes and {config.accumulate} accumulation passes. Raise it, or give "
-                "`accelerate launch` a lower --num_processes."
-            )
-    if ranks.count > 1 and any(stage.batch_norm == "sync" for stage in config.stages.values()):
-        if ranks.device.type == "cpu":
-            raise InputError("batch_norm `sync` needs GPUs. On CPUs use `batch` or `frozen`.")
+    if syncs_batch_norm(config, ranks):
         objective = convert_sync_batchnorm(objective)  # torch's converter drops timm's fused activations
     return objective.to(ranks.device)

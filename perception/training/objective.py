@@ -8,9 +8,10 @@ from perception.data.batches import Need
 from perception.data.streams import Stream
 from perception.losses.compiling import Compiler, compiled_losses
 from perception.models.network import Network
-from perception.training.terms import weighted_terms
+from perception.training.terms import Points, Sfm, weighted_terms
 from perception.training.terms.base import Term, UnusableTerm
 from perception.training.view import Tag, View
+from perception_datasets import InputError
 
 
 class Objective(nn.Module):
@@ -24,9 +25,12 @@ class Objective(nn.Module):
         for term in weighted_terms(config):
             try:
                 self.terms[term.losses[0]] = term(config, network, streams)
-            except UnusableTerm:  # one that only paused domains would feed rests with them
-                if not any(domain.paused for domain in config.domains.values()):
+            except UnusableTerm:
+                if not _may_rest(term, config):
                     raise
+        for name, stage in config.stages.items():
+            if stage.steps and not self.needs(stage):
+                raise InputError(f"Stage {name} has nothing left to learn from. Give it a source, or other footage.")
 
     def active(self, stage: Stage) -> list[Term]:
         terms = [term for term in self.terms.values() if isinstance(term, Term)]
@@ -67,3 +71,11 @@ class Objective(nn.Module):
                 view.weighted_losses[name] = weight * loss.factor * loss.value
                 total = total + view.weighted_losses[name]
         return total
+
+
+def _may_rest(term: type[Term], config: Config) -> bool:
+    """Whether the config does offer the term data, which is paused or could not be reconstructed."""
+    if term is Points and not config.weighs("points"):  # its stages have no steps
+        return True
+    has_video = config.model.depth is not None and any(target.video for target in config.targets.values())
+    return (term in (Sfm, Points) and has_video) or any(domain.paused for domain in config.domains.values())

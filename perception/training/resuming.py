@@ -15,7 +15,7 @@ from perception_datasets.io.listing import list_media
 
 MAY_CHANGE: tuple[str, ...] = ("data_root", "cache_dir", "cache_gb", "feature_cache_gb", "packs")
 MAY_CHANGE += ("workers", "threads", "guards", "save_every", "log_every", "inspect_every")
-MAY_CHANGE += ("eval_every", "trackers", "compile")
+MAY_CHANGE += ("eval_every", "trackers", "compile", "paper")
 """Settings that do not affect what is learnt."""
 SHOWN = 20
 Inputs = dict[str, list[tuple[str, str]]]

@@ -8,10 +8,13 @@ from pathlib import Path
 
 from perception import runs
 from perception.config.run import Config
+from perception.data.lenses import save_cameras
 from perception.data.seen import record_seen
 from perception.data.streams import Stream, open_streams
 from perception.inference.masks import stored_masks
 from perception.ranks import Ranks
+from perception.reconstruction.held_out import Outcome, save_held_out
+from perception.reconstruction.streams import reconstructed
 from perception.runs.folder import locked
 from perception.training.build import build_accelerator, build_objective
 from perception.training.checkpoints import Progress, load_checkpoint
@@ -40,11 +43,13 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
                     check_empty(run)
                 else:
                     check_resumable(run, config, inputs)
-        streams = ranks.main_first(lambda: open_streams(config, is_new and ranks.is_main, is_quiet=not ranks.is_main))
         accelerator = build_accelerator(config, ranks)
         ranks.print(describe_launch(config, ranks), sys.stderr)
-        objective, progress = _start_or_restore(config, run, ranks, streams)
-        ranks.on_main(lambda: _record_data(run, config, streams, inputs))
+        opened = ranks.main_first(lambda: open_streams(config, is_new and ranks.is_main, is_quiet=not ranks.is_main))
+        frames = {stream.name: len(stream.reader) for stream in opened}
+        streams, outcomes = stack.enter_context(reconstructed(config, opened, ranks))
+        objective, progress = _start_or_restore(config, run, ranks, streams, frames)
+        ranks.on_main(lambda: _record_data(run, config, opened, inputs, outcomes))
         progress.masks = progress.masks | stored_masks(config)
 
         stack.enter_context(cached_features(config, objective.network.encoder, streams, accelerator, ranks))
@@ -57,9 +62,10 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
         return trainer.step
 
 
-def _start_or_restore(config: Config, run: Path, ranks: Ranks, streams: list[Stream]) -> tuple[Objective, Progress]:
+def _start_or_restore(
+    config: Config, run: Path, ranks: Ranks, streams: list[Stream], frames: dict[str, int]
+) -> tuple[Objective, Progress]:
     resuming = ranks.on_main((run / runs.CHECKPOINT).exists)
-    frames = {stream.name: len(stream.reader) for stream in streams}
     with ranks.sync_errors():
         objective = build_objective(config, streams, ranks, resuming)
         progress = load_checkpoint(run, objective) if resuming else Progress(frames=frames, processes=ranks.count)
@@ -75,7 +81,10 @@ def _start_or_restore(config: Config, run: Path, ranks: Ranks, streams: list[Str
     return objective, replace(progress, processes=ranks.count)
 
 
-def _record_data(run: Path, config: Config, streams: list[Stream], inputs: Inputs) -> None:
+def _record_data(run: Path, config: Config, streams: list[Stream], inputs: Inputs, outcomes: list[Outcome]) -> None:
+    save_cameras(run, config)
+    for outcome in outcomes:
+        save_held_out(run, outcome)
     if inputs:
         write_atomically(run / runs.INPUTS, json.dumps(inputs))
     real = [(stream.domain, stream.reader) for stream in streams if not isinstance(stream.reader, WorldReader)]

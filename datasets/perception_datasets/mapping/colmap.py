@@ -19,8 +19,12 @@ from perception_datasets.io.atomic import writing
 from perception_datasets.mapping.keyframes import Keyframes
 
 FEWEST_FRAMES = 8
+FEWEST_POINTS = 100
+"""That the median keyframe sees. With fewer, as at night, the poses are too loose."""
 LEAST_TURN = 12.0
 """Degrees. On a straighter drive a longer lens and a longer street look alike, so the focal length is free."""
+STRAIGHT_ENOUGH = 0.015
+"""Distortion that moves the image's side by a smaller share of its half-width is within the fit's own error."""
 
 # One thread and fixed seeds make a map repeatable. The rest suits a camera that moves along its own axis, and
 # stays upright: rays meet at small angles, and features do not turn.
@@ -33,8 +37,8 @@ _MAPPER = {
     "init_num_trials": 30,
     "ba_local_max_refinements": 1,
     "ba_local_max_num_iterations": 8,
-    "ba_global_frames_ratio": 2,
-    "ba_global_points_ratio": 2,
+    "ba_global_frames_ratio": 1.3,
+    "ba_global_points_ratio": 1.3,
     "ba_global_max_refinements": 1,
     "ba_global_max_num_iterations": 25,
     "triangulation": {"min_angle": 0.5},
@@ -64,6 +68,10 @@ class SparseMap:
         """The largest angle between two optical axes, in degrees."""
         axes = np.array([pose[2, :3] for pose in self.poses.values()])
         return float(np.degrees(np.arccos((axes @ axes.T).min().clip(-1, 1))))
+
+    @property
+    def is_sound(self) -> bool:
+        return len(self.poses) >= FEWEST_FRAMES and self.density >= FEWEST_POINTS
 
     @property
     def density(self) -> float:
@@ -103,6 +111,8 @@ def _match(frames: Keyframes, folder: Path, is_calibrated: bool) -> None:
     matching: Any = {"num_threads": 1}
     pairing: Any = {"overlap": 3, "quadratic_overlap": False}
     verification: Any = {"ransac": {"max_error": 2.0 if is_calibrated else 4.0, "random_seed": 0}}
+    # A bonnet, a timestamp or the vehicle ahead keeps its place in the image, and would hold the camera still.
+    verification |= {"filter_stationary_matches": True, "stationary_matches_max_error": 0.5}
     pycolmap.match_sequential(database, matching, pairing, verification, cpu)
 
 
@@ -118,11 +128,23 @@ def _sparse_map(model: Any, camera: Camera) -> SparseMap:
 
 
 def _free_lens(model: Any, camera: Camera) -> Camera:
-    options = pycolmap.BundleAdjustmentOptions(print_summary=False)
+    (found,) = model.cameras.values()
+    _adjust_bundle(model, with_distortion=True)
+    focal, cx, cy, k1 = found.params.tolist()
+    if abs(k1) * (camera.width / 2 / focal) ** 2 < STRAIGHT_ENOUGH:  # it would only trade against the focal length
+        found.params = [focal, cx, cy, 0]
+        _adjust_bundle(model, with_distortion=False)
+        focal, cx, cy, k1 = found.params.tolist()
+    return replace(camera, fx=focal, fy=focal * camera.fy / camera.fx, distortion=(k1, 0, 0, 0))
+
+
+def _adjust_bundle(model: Any, with_distortion: bool) -> None:
+    options = pycolmap.BundleAdjustmentOptions(print_summary=False, refine_extra_params=with_distortion)
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
     options.ceres.solver_options.num_threads = 1
-    options.ceres.solver_options.max_num_iterations = 30
-    pycolmap.bundle_adjustment(model, options)
-    (found,) = model.cameras.values()
-    focal, *_, k1 = found.params.tolist()
-    return replace(camera, fx=focal, fy=focal * camera.fy / camera.fx, distortion=(k1, 0, 0, 0))
+    options.ceres.solver_options.max_num_iterations = 20
+    problem = pycolmap.BundleAdjustmentConfig()
+    for image in model.reg_image_ids():
+        problem.add_image(image)
+    problem.fix_gauge(pycolmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
+    pycolmap.create_default_bundle_adjuster(options, problem, model).solve()

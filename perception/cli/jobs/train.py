@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from perception import runs
-from perception.config.load import data_root, to_yaml
+from perception.config.load import data_root, stated_settings, to_yaml
 from perception.config.run import Config
 from perception.data.survey import load_surveyed_config
 from perception.ranks import Ranks, launched
 from perception.signals import INTERRUPTED
+from perception.training.batch_sizes import fit_batches
 from perception.training.build import check_weights, launch_precision
 from perception.training.hooks.trackers import check_trackers
 from perception.training.hooks.validation import check_validation
@@ -32,8 +33,11 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
         saved, chosen = runs.run_config(folder), args.config or folder / runs.CONFIG
     ranks = launched()
 
+    stated = stated_settings(chosen, overrides)
+
     def check(draft: Config) -> None:
         check_terms(draft)
+        fit_batches(draft, stated, saved, ranks)
         if args.print_config:
             return
         check_trackers(draft)
@@ -47,6 +51,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
     if args.stop_after is not None and args.stop_after < 0:
         raise InputError("--stop_after cannot be negative.")
     config = check_terms(load_surveyed_config(chosen, overrides, ranks, saved, check))
+    remarks = fit_batches(config, stated, saved, ranks)
     if saved:
         config.data_root, config.precision = config.data_root or saved.data_root, config.precision or saved.precision
     if args.print_config:
@@ -57,6 +62,8 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
 
     stamp = ranks.on_main(lambda: datetime.now().strftime("%Y%m%d-%H%M%S"))
     folder = folder or runs.RUNS / f"{Path(chosen).stem}-{stamp}"
+    for remark in remarks:
+        ranks.print(remark, sys.stderr)
     done = train(config, folder, ranks, args.resume, args.stop_after)
     more = "" if done == config.steps else f" Continue with --resume --out {folder}."
     ranks.print(f"Saved {folder / runs.MODEL} at step {done} of {config.steps}.{more}")

@@ -12,6 +12,7 @@ from perception.training.hooks.guard import Guard
 from perception.training.hooks.inspection import Inspection
 from perception.training.hooks.logging import Logger, ProgressBar
 from perception.training.hooks.signals import StopOnSignal
+from perception.training.hooks.statistics import PooledStatistics
 from perception.training.hooks.validation import Validation
 from perception.training.trainer import Hook
 
@@ -20,7 +21,7 @@ def standard_hooks(config: Config, run: Path, progress: Progress, accelerator: A
     guard = Guard(config.guards, progress.streaks)
     signals = StopOnSignal()
     logger = Logger(run, accelerator) if ranks.is_main else None
-    hooks = [guard, Inspection(config.inspect_every), signals]
+    hooks = [PooledStatistics(), guard, Inspection(config.inspect_every), signals]
     hooks += [ProgressBar(), logger] if logger else []
     hooks.append(Checkpointer(run, progress, guard))
     if config.eval_every:  # after saving, so that a job killed while it scores loses no step that was due

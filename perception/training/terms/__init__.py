@@ -8,6 +8,7 @@ from perception.config.run import Config
 from perception.training.terms.adversarial import Adversary, Confusion
 from perception.training.terms.base import Term
 from perception.training.terms.coast import Coast
+from perception.training.terms.points import Points
 from perception.training.terms.sfm import Sfm
 from perception.training.terms.source import SourceDepth, SourceLabels
 from perception_datasets import InputError
@@ -17,6 +18,7 @@ BUILT_IN: dict[str, type[Term]] = {
     "source_labels": SourceLabels,
     "source_depth": SourceDepth,
     "sfm": Sfm,
+    "points": Points,
     "confusion": Confusion,
     "adversary": Adversary,
     "coast": Coast,

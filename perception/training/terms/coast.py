@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from perception.config.run import AGNOSTIC, Config
 from perception.config.terms import CoastConfig
-from perception.data.augment import warp_view
-from perception.data.batches import Need
+from perception.data.augment import class_mix, warp_view
+from perception.data.batches import Batch, Need
 from perception.data.streams import Stream
 from perception.geometry.warping import resize, true_float32
 from perception.losses.segmentation import cross_entropy, disagreement, rectification
@@ -24,6 +24,7 @@ from perception.training.recompute import recomputed
 from perception.training.terms.base import Loss, Term, class_weights
 from perception.training.view import Mask, Outputs, Step, View
 from perception_datasets import IGNORE, InputError, class_set
+from perception_datasets.catalogue import dataset_classes
 
 
 class PseudoLabels(NamedTuple):
@@ -62,6 +63,7 @@ class Coast(Term):
             for layer in self.teacher.modules():
                 if isinstance(layer, nn.Linear | nn.Conv2d):
                     layer.bfloat16()
+        self.donor = _donor(config, streams) if self.settings.class_mix else None
         self.valid: dict[Stream, Mask] = {}
         self.pseudo_labels: dict[Stream, PseudoLabels] = {}
         self.styles: dict[Stream, Style] = {}
@@ -86,6 +88,8 @@ class Coast(Term):
         if step.weighs("pseudo_labels") or step.weighs("restyled_labels"):
             for streams in self._batched(step, self.teacher):
                 self.pseudo_labels |= self._label(step, streams)
+        if self.donor and self.donor in step.batches:
+            self._paste_source(step, step.batches[self.donor])
         # Every style is read once, from this step's plain images, before any restyled pass.
         for streams in self._batched(step, step.network.encoder) if self._restyles(step) else ():
             images = [step.batches[stream]["strong"] for stream in streams]
@@ -126,19 +130,36 @@ class Coast(Term):
 
     def _label(self, step: Step, streams: list[Stream]) -> dict[Stream, PseudoLabels]:
         """The teacher labels the weak view, and the labels follow the pixels into the strong one."""
-        images = [step.batches[stream]["image"] for stream in streams]
-        image = torch.cat(images)
+        image = zoomed = torch.cat([step.batches[stream]["image"] for stream in streams])
         if self.settings.teacher_zoom > 1:
-            image = F.interpolate(image, scale_factor=self.settings.teacher_zoom, mode="bicubic").clamp(0, 1)
-        levels = [level.split([len(x) for x in images]) for level in Outputs(self.teacher, image).levels]
+            zoomed = F.interpolate(image, scale_factor=self.settings.teacher_zoom, mode="bicubic").clamp(0, 1)
+        if self.settings.teacher_mirrors:
+            plain, mirrored = (self._teacher_logits(streams, view) for view in (image, zoomed.flip(-1)))
+            opinions = [first + second.flip(-1) for first, second in zip(plain, mirrored, strict=True)]
+        else:
+            opinions = self._teacher_logits(streams, zoomed)
         classes, found = torch.arange(len(self.names), device=image.device), {}
-        for stream, *own in zip(streams, *levels, strict=True):
+        for stream, logits in zip(streams, opinions, strict=True):
             valid = self.valid[stream].where
-            logits = resize(self.teacher.segment(own, stream.domain), valid.shape[-2:])
             with true_float32(image.device):
                 labels = warp_view(logits, step.batches[stream]["strong_warp"]).argmax(1).where(valid, IGNORE)
             found[stream] = PseudoLabels(labels, step.sum_later((labels[..., None] == classes).sum((0, 1, 2))))
         return found
+
+    def _teacher_logits(self, streams: list[Stream], images: Tensor) -> list[Tensor]:
+        """For each of `streams`, whose `images` come in one batch, at the size of its pseudo-labels."""
+        masks = [self.valid[stream].where for stream in streams]
+        levels = [level.split([len(x) for x in masks]) for level in Outputs(self.teacher, images).levels]
+        return [
+            resize(self.teacher.segment(own, stream.domain), mask.shape[-2:])
+            for stream, mask, *own in zip(streams, masks, *levels, strict=True)
+        ]
+
+    def _paste_source(self, step: Step, source: Batch) -> None:
+        for stream, found in self.pseudo_labels.items() if "labels" in source else ():
+            batch = step.batches[stream]
+            batch["strong"], labels = class_mix(batch["strong"], found.labels, source["image"], source["labels"])
+            self.pseudo_labels[stream] = found._replace(labels=labels)
 
     def _log(self, view: View, trust: Tensor) -> None:
         labels, counts = self.pseudo_labels[view.stream]
@@ -189,6 +210,15 @@ class Coast(Term):
         rows = torch.arange(ranks.index, view.step.batch_size(view.stream), ranks.count, device=ranks.device)
         rows = rows % len(style[0])
         return [site[rows] for site in style]
+
+
+def _donor(config: Config, streams: list[Stream]) -> Stream:
+    """The first source whose labels tell all of the run's classes apart."""
+    classes = class_set(config.classes)
+    for stream in (stream for stream in streams if "labels" in stream.offers):
+        if stream.settings.stills and dataset_classes(stream.settings.stills, classes).names == classes.names:
+            return stream
+    raise InputError("coast.class_mix needs a source that is labelled in all of the run's classes.")
 
 
 def _valid(pixels: Tensor) -> Tensor:

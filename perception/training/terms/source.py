@@ -135,4 +135,4 @@ class SourceDepth(Term):
         if settings.edges:
             by_image = by_image + settings.edges * slope_error(finest, truth, settings.max_depth)
         view.show("true_depth", "depth", truth[:, 0])
-        return {"source_depth": Loss(view.mean(by_image), self.share(view.stream))}
+        return {"source_depth": Loss(view.partial_mean(by_image), self.share(view.stream))}

@@ -1,0 +1,35 @@
+"""Depth from points that were triangulated in a target's own video."""
+
+from perception.config.run import Config
+from perception.data.batches import Need
+from perception.data.streams import Stream
+from perception.geometry.warping import resize
+from perception.models.network import Network
+from perception.training.terms.base import Loss, Term
+from perception.training.view import Mask, Step, View
+
+
+class Points(Term):
+    """L1 on log depth, at the finest scale."""
+
+    losses = ("points",)
+    requires = "a target with `video`, and a depth decoder"
+
+    def __init__(self, config: Config, network: Network, streams: list[Stream]) -> None:
+        super().__init__(config, network, streams)
+        self.known: dict[Stream, Mask] = {}
+
+    def takes(self, stream: Stream, network: Network) -> bool:
+        return bool(stream.geometry)
+
+    def needs(self, stream: Stream) -> set[Need]:
+        return {"camera"}
+
+    def prepare(self, step: Step) -> None:
+        self.known = {stream: step.mask(step.batches[stream]["points"] > 0) for stream in self.streams}
+
+    def forward(self, view: View) -> dict[str, Loss]:
+        points, known = view.batch["points"], self.known[view.stream]
+        error = resize(view.depths[0].log(), points.shape[-2:]) - points.clamp(min=1e-3).log()
+        view.show("points", "depth", points[:, 0])
+        return {"points": Loss(view.partial_mean(error.abs(), known), self.share(view.stream))}
