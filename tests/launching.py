@@ -11,8 +11,11 @@ import torch
 from perception import runs
 
 ROOT = Path(__file__).parents[1]
-ENVIRONMENT = {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)}
+ENVIRONMENT = {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+ENVIRONMENT["PYTHONPATH"] = f"{ROOT}:{ROOT / 'datasets'}"
 NOISY = ["--extra_terms", "[tests.faulty:Noise]", "--stages.self_training.weights.noise", "1"]
+FOURS = [f"--{domain}.batch=4" for domain in ("sources.world", "targets.dusk", "targets.fog")]
+"""Batches of the tiny config with which BatchNorm still trains on two processes."""
 
 
 def free_port():

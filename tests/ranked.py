@@ -23,7 +23,8 @@ def run_commands(commands, folder):
             train_step(trainer, data)
             named = dict(trainer.objective.named_parameters())
             named |= {f"{key}.grad": w.grad for key, w in named.items() if w.grad is not None}
-            named |= {key: value for key, value in trainer.objective.named_buffers() if "teacher" in key}
+            buffers = trainer.objective.named_buffers()
+            named |= {key: value for key, value in buffers if "teacher" in key or key.startswith("network.")}
             path = folder / f"{name}-{trainer.stage_name}-{rank}.safetensors"
             save_file({key: x.contiguous() for key, x in named.items()}, path)
             with (folder / f"{name}-{rank}.rates").open("a") as file:

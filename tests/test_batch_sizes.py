@@ -68,9 +68,16 @@ def test_a_resumed_run_keeps_its_batches():
         fitted("street-mini", launch(8), saved)
 
 
-def test_a_batch_of_one_under_batch_norm_is_refused_before_anything_is_rendered(tiny, tmp_path):
-    flags = ["--config", str(tiny), "--cache_dir", str(tmp_path / "cache"), "--targets.fog.batch", "1"]
-    with pytest.raises(SystemExit, match="BatchNorm needs two images at a time unless it is `frozen`"):
+def test_batch_norm_is_frozen_where_a_stated_batch_would_give_it_one_image():
+    thin = {"targets.fog.batch": 1, "model.encoder.name": "test_resnet"}
+    config, (remark,) = fitted("demo", launch(1), **thin)
+    assert {stage.batch_norm for stage in config.stages.values()} == {"frozen"} and "one image of fog" in remark
+    assert fitted("demo", launch(1), config, **thin) == (config, [remark])
+
+
+def test_what_cannot_fit_is_refused_before_anything_is_rendered(tiny, tmp_path):
+    flags = ["--config", str(tiny), "--cache_dir", str(tmp_path / "cache"), "--accumulate", "3"]
+    with pytest.raises(SystemExit, match="dusk is 2 over all processes, too small for 1 process and 3 accumulation"):
         train.main([*flags, "--out", str(tmp_path / "run")])
     assert not list(tmp_path.iterdir())
 

@@ -11,6 +11,7 @@ from perception.data import augment
 from perception.data.batches import Examples
 from perception.data.sampling import BatchShard, batch_draws, draw
 from perception.data.streams import Stream
+from perception_datasets import IGNORE
 from perception_datasets.camera import Camera
 from perception_datasets.reader import Reader
 from perception_datasets.sample import Sample
@@ -104,3 +105,14 @@ def test_labels_at_a_quarter_of_the_size_follow_the_strong_view(seed):
     gap = (torch.nn.functional.avg_pool2d(strong, 4) - labels).abs().amax(0)
     assert 0.3 < whole.float().mean() < 0.96 and gap[whole].max() < 0.01
     assert (strong[:, ~valid] == augment.GREY).all()
+
+
+def test_class_mix_pastes_whole_classes_of_the_donor_with_their_labels():
+    donor_labels = torch.arange(32).repeat_interleave(2).expand(1, 8, 64).clone()
+    donor_labels[:, 0] = IGNORE
+    donor = (donor_labels / 255)[:, None].expand(1, 3, 8, 64)
+    image, labels = augment.class_mix(-torch.ones(2, 3, 8, 64), torch.full((2, 8, 64), 40), donor, donor_labels)
+    is_pasted = labels != 40
+    assert torch.equal(image[:, 0], torch.where(is_pasted, labels / 255, -1))
+    assert not is_pasted[:, 0].any() and (is_pasted[:, 1:] == is_pasted[:, 1:2, ::2].repeat_interleave(2, 2)).all()
+    assert 0.25 < is_pasted.float().mean() < 0.65 and not torch.equal(*is_pasted)

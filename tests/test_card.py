@@ -149,9 +149,14 @@ def test_a_run_knows_its_clips_by_their_content(tmp_path):
 def test_weights_that_cannot_be_had_fail_before_any_decoding_or_rendering(tmp_path):
     write_video(tmp_path / "a.mp4", drive(12))
     path = config_file(tmp_path, {"day": {"footage": "a.mp4", "camera": CAMERA}}, **SMALL)
-    for key in ("--model.encoder.weights", "--sfm.pose_weights"):
+    unmapped = [f"--stages.{stage}.weights.points=0" for stage in ("warm_up", "self_training")]
+    for key, more in (
+        ("--model.encoder.weights", []),
+        ("--points.guide_weights", []),
+        ("--sfm.pose_weights", unmapped),
+    ):
         with pytest.raises(SystemExit, match="No weights file"):
-            train.main(["--config", str(path), "--out", str(tmp_path / "run"), key, "absent"])
+            train.main(["--config", str(path), "--out", str(tmp_path / "run"), key, "absent", *more])
     assert not (tmp_path / "cache").exists()
 
 
@@ -188,7 +193,7 @@ def test_a_diagonal_field_of_view_follows_from_the_frames_shape(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "blocks"), [("convnext_atto", {}, None), ("vit_base_patch14_dinov2", {"patch_size": 16}, 4)]
+    ("name", "options", "blocks"), [("convnext_atto", {}, None), ("vit_base_patch14_dinov2", {"patch_size": 16}, 0)]
 )
 def test_an_encoder_of_another_family_starts_from_its_own_options(name, options, blocks, tmp_path):
     (tmp_path / "local.yaml").write_text("base: street-mini\nmodel: {encoder: {weights: small.safetensors}}")

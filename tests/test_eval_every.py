@@ -76,7 +76,6 @@ def test_two_ranks_are_bit_identical_and_a_slow_one_does_not_stall(config, tmp_p
     launcher = launch(
         *("--config_file", ROOT / "experiments/launch/one_node.yaml", "--num_processes", 2, "--mixed_precision", "no"),
         *("--main_process_ip", "127.0.0.1", "--main_process_port", free_port(), __file__, config, tmp_path),
-        PYTHONPATH=os.pathsep.join(map(str, (ROOT, ROOT / "datasets"))),
     )
     output = launcher.communicate(timeout=400)[0]
     assert launcher.returncode == 0, output

@@ -195,13 +195,11 @@ def test_from_own_files_to_a_scored_run(tmp_path, monkeypatch, capsys):
         },
         classes={"ground": "flat", "sky": None, "walker": ["person"], "cone": {"colour": [255, 128, 0]}},
         model={"encoder": {"name": "test_vit", "weights": "random"}, "pyramid": {"width": 16}},
-        sfm={"pose_encoder": "test_resnet", "pose_weights": "random"},
+        source_labels={"class_weights": {"human": 3}},
         stages={stage: {"steps": 1} for stage in load_surveyed_config("street-mini").stages},
     )
     config = load_surveyed_config(path)
-    assert config.source_labels.class_weights == {
-        "walker": load_surveyed_config("street-mini").source_labels.class_weights["human"]
-    }
+    assert config.source_labels.class_weights == {"walker": 3}
     check_data.main(["--config", str(path), "--sheet", str(tmp_path / "sheet.png")])
     assert "day 1.mp4: 3 triplets from 5 frames" in capsys.readouterr().out
 
@@ -254,9 +252,8 @@ def test_a_copy_of_a_scored_image_is_neither_trained_on_nor_packed(tmp_path):
     shutil.copytree(tmp_path / "taught", tmp_path / "scored")
     write_image(tmp_path / "~photos/b.png", view(5))
     targets = {2024: {"photos": "~photos", "camera": CAMERA, "val_labels": {"name": "labelled", "root": "scored"}}}
-    file = config_file(
-        tmp_path, targets, sources={"world": None, "own": {"stills": {"name": "labelled", "root": "taught"}}}
-    )
+    sources = {"world": None, "own": {"stills": {"name": "labelled", "root": "taught"}}}
+    file = config_file(tmp_path, targets, sources=sources, classes="7")
     with pytest.raises(InputError, match=r"that 2024\.val_labels scores"):
         open_streams(load_surveyed_config(file, {"targets.2024.batch": 2}))
     with pytest.raises(SystemExit, match="scores"):

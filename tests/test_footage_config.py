@@ -16,18 +16,23 @@ from tests.filming import SIZE, drive, view, write_frames, write_video
 from tests.test_footage import CAMERA, config_file
 
 
-def test_kittis_camera_gives_street_minis_settings_and_the_control_differs_only_in_weights(tmp_path):
+def test_kittis_camera_gives_these_sizes_and_the_control_differs_only_in_weights(tmp_path):
     write_frames(tmp_path / "frames", [np.zeros((375, 1242, 3), np.uint8)])
     targets = {"day": {"footage": "frames", "camera": {"fov": 81.4, "mount_height": 1.65}}}
     config = load_surveyed_config(config_file(tmp_path, targets))
     world, day = config.sources["world"], config.targets["day"]
-    assert (world.size, world.crop, world.scale) == ((640, 192), (256, 176), (0.92, 1.1))
-    assert (day.size, day.crop) == ((576, 176), (224, 176)) and config.stages == load_surveyed_config(
-        "street-mini"
-    ).stages
+    assert (world.size, world.crop, world.scale) == ((1232, 368), (208, 336), (0.92, 1.1))
+    assert (day.size, day.crop) == ((1120, 336), (240, 336))
+    assert (config.init_from, config.classes, list(config.stages)) == (
+        "base",
+        "19",
+        ["source", "warm_up", "self_training"],
+    )
     control = load_surveyed_config(config_file(tmp_path, targets, base="footage-source-only"))
     assert all(".weights." in key for key in differences(config, control))
-    assert control.stages == load_surveyed_config("street-mini-source-only").stages
+    assert not any(control.weighs(loss) for loss in ("points", "sfm", "pseudo_labels", "distillation"))
+    other = load_surveyed_config(config_file(tmp_path, targets, model={"encoder": {"name": "resnet18"}}))
+    assert other.init_from is None and other.model.pyramid.kind == "fpn" and other.stages["source"].steps > 0
 
 
 def test_each_distinct_camera_gets_a_world_and_the_saved_config_needs_no_file(tmp_path, monkeypatch):
@@ -113,7 +118,7 @@ def test_loading_settings_opens_no_footage_and_a_survey_is_made_once(tmp_path, m
 
     write_video(tmp_path / "a.mp4", [view(0.3 * k, tilt=np.radians(6)) for k in range(14)])
     day = printed()
-    assert day["camera"]["tilt"] == pytest.approx(6, abs=1.5) and day["size"] == [560, 336]
+    assert day["camera"]["tilt"] == pytest.approx(6, abs=1.5) and day["size"] == [800, 480]
     with monkeypatch.context() as patch:
         patch.setattr(card, "measure_tilt", None)
         assert printed() == day

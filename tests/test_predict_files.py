@@ -185,7 +185,7 @@ def test_a_run_stopped_before_its_agnostic_head_trains_labels_with_a_head_that_d
 
 def test_prediction_sees_a_targets_frames_at_the_size_that_scores_them(tmp_path):
     (tmp_path / runs.CONFIG).write_text("base: street-mini")
-    assert predictor.input_size(runs.run_config(tmp_path), (1242, 375)) == (576, 176)
+    assert predictor.input_size(runs.run_config(tmp_path), (1242, 375)) == (1120, 336)
 
 
 def test_a_class_file_that_is_edited_labels_anew(tmp_path):

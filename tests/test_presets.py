@@ -39,7 +39,7 @@ def shrunk(config):
         small["model.encoder.style_sites"] = ["layer1.0", "layer2.0"]
     for group in ("sources", "targets"):
         for domain, settings in getattr(config, group).items():
-            small[f"{group}.{domain}"] = {"size": [128, 64], "crop": [64, 64], "scale": [1, 1.2], "batch": 1}
+            small[f"{group}.{domain}"] = {"size": [128, 64], "crop": [64, 64], "scale": [1, 1.2], "batch": 2}
             for use, dataset in vars(settings).items():
                 if getattr(dataset, "world", None):
                     small[f"{group}.{domain}.{use}.world.frames"] = 1
@@ -68,7 +68,9 @@ def test_preset(preset, choices, data, tmp_path):
     train.main(["--config", preset, "--out", str(run), *(f"--{key}={value}" for key, value in settings.items())])
 
     logged = {tag.split("/")[0] for tag in EventAccumulator(str(run / "tensorboard")).Reload().Tags()["scalars"]}
-    assert {f"loss_{loss}" for stage in config.stages.values() for loss, w in stage.weights.items() if w} <= logged
+    weighed = {f"loss_{loss}" for stage in config.stages.values() for loss, w in stage.weights.items() if w}
+    # These frames cannot be reconstructed; test_adaptation.py has some that can.
+    assert weighed - ({"loss_points", "loss_sfm"} if config.weighs("points") else set()) <= logged
     scoring = ["--checkpoint", str(run), "--json", str(tmp_path / "scores.json")]
     if config.model.head != "none":
         eval_seg.main([*scoring, "--targets"])

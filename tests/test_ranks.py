@@ -11,7 +11,7 @@ from perception import runs
 from perception.cli.train import main
 from tests import trees
 from tests.filming import FOV, drive, write_video
-from tests.launching import NOISY, ROOT, free_port, launch, same_tensors
+from tests.launching import FOURS, NOISY, ROOT, free_port, launch, same_tensors
 from tests.ranked import run_commands
 
 STAGES = ("warm_up", "self_training")
@@ -48,8 +48,8 @@ def two(tiny, tmp_path_factory):
     settings = {"base": "footage", "cache_dir": str(folder), "targets": {"day": clip}}
     (folder / "clip.yaml").write_text(json.dumps(settings))
     commands = {
-        "whole": command(tiny, folder / "whole", *NOISY, *DROP),
-        "first": command(tiny, folder / "resumed", *NOISY, *DROP, "--stop_after", "2"),
+        "whole": command(tiny, folder / "whole", *NOISY, *DROP, *FOURS),
+        "first": command(tiny, folder / "resumed", *NOISY, *DROP, *FOURS, "--stop_after", "2"),
         "second": ["--out", str(folder / "resumed"), "--resume", "--stop_after", "3"],
         "third": ["--out", str(folder / "resumed"), "--resume"],
         "still": command(tiny, folder / "still", *STILL),
@@ -60,7 +60,9 @@ def two(tiny, tmp_path_factory):
         "silent": command(tiny, folder / "silent", "--extra_terms", "[tests.faulty:Silent]", *SILENT),
         "surveyed": ["--config", str(folder / "clip.yaml"), "--print_config"],
         "taken": command(tiny, folder / "whole"),
-        "sync": command(tiny, folder / "sync", *(w for s in STAGES for w in (f"--stages.{s}.batch_norm", "sync"))),
+        "sync": command(
+            tiny, folder / "sync", *FOURS, *(w for s in STAGES for w in (f"--stages.{s}.batch_norm", "sync"))
+        ),
     }
     launcher = launch(
         *("--config_file", ROOT / "experiments/launch/one_node.yaml", "--num_processes", 2, "--mixed_precision", "no"),
@@ -82,6 +84,7 @@ def error_on_both(folder, name):
 def test_ranks_hold_the_same_weights_and_teacher(two, moment):
     first, second = (load_file(two / f"{moment}-{rank}.safetensors") for rank in (0, 1))
     assert any("teacher" in key and "running_mean" in key for key in first)
+    assert any(key.startswith("network.") and "running_mean" in key for key in first)
     assert first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
 
 

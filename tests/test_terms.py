@@ -238,7 +238,6 @@ def test_a_stage_says_whether_the_source_teaches_the_agnostic_head(tiny, rate, s
         ({"consistency": 1}, {"use_targets": ["fog"]}, "needs two targets"),
         ({"source_labels": 1}, {"model.head": "none"}, "segmentation heads"),
         ({"source_labels": 1}, {"source_labels.class_weights": {"car": 2}}, "the classes are flat"),
-        ({"source_labels": 1}, {"accumulate": 4}, "too small to cut"),
     ],
 )
 def test_a_weight_that_cannot_act_is_refused(tiny, weights, overrides, message):

@@ -48,6 +48,8 @@ class SfmConfig:
 class PointsConfig:
     frames: PositiveInt = 96
     """About how many frames of each target's video get triangulated points. They replace that video in training."""
+    too_far: NonNegativeFloat = 1.0
+    """As for the source's depth."""
     guide_weights: str = "hub"
     """The base finds the road and the traffic. This is `hub`, or the path of its encoder's weights."""
 

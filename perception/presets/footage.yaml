@@ -11,7 +11,7 @@ sources:
   world:
     # Rendered for each target's camera, which also decides the settings that are null here.
     for_targets: true
-    stills: {world: {camera: null, frames: 48}}
+    stills: {world: {camera: null, frames: 40}}
     size: null
     crop: null
     scale: null
@@ -19,9 +19,8 @@ sources:
 targets: null
 
 classes: "19"
-model:
-  input: {focal: 560, areas: [140000, 260000]}
+points: {frames: 80}
 
 stages:
-  warm_up: {steps: 260}
-  self_training: {steps: 80}
+  warm_up: {steps: 220}
+  self_training: {steps: 60}

@@ -33,7 +33,8 @@ model:
 source_labels:
   class_weights: &rare {pole: 2, traffic light: 2, traffic sign: 2, person: 2, rider: 2, motorcycle: 2, bicycle: 2}
 source_depth: {edges: 1}
-coast: {refresh_every: 10000, teacher_zoom: 1.5, class_weights: *rare}
+points: {frames: 20000}
+coast: {refresh_every: 10000, teacher_zoom: 1.4, teacher_mirrors: true, class_weights: *rare}
 
 stages:
   source:
@@ -43,7 +44,7 @@ stages:
     warmup_steps: 1000
   warm_up:
     steps: 10000
-    weights: {source_labels: 0.2, source_depth: 1, sfm: 1, confusion: 0.02, adversary: 0.05}
+    weights: {source_labels: 0.2, source_depth: 1, points: 1, sfm: 1, confusion: 0.02, adversary: 0.05}
     rates: {encoder: 1.5e-5, decoders: 2.0e-4}
     warmup_steps: 500
   self_training:
@@ -51,6 +52,7 @@ stages:
     weights:
       source_labels: 0.2
       source_depth: 1
+      points: 1
       sfm: 1
       pseudo_labels: 0.3
       restyled_labels: 0.1

@@ -24,34 +24,51 @@ class _Batch(NamedTuple):
     def size(self) -> int:
         return getattr(self.domain, self.setting)
 
+    def resize(self, size: int) -> None:
+        setattr(self.domain, self.setting, size)
+
 
 def fit_batches(config: Config, stated: Settings, saved: Config | None, ranks: Ranks) -> list[str]:
     """Raises those that the user has not `stated`, in place, and says what it did. A resumed run keeps its own."""
     has_batch_norm = cache(lambda: _has_batch_norm(config))
-    remarks = []
+    shares, parts = ranks.count * config.accumulate, _parts(ranks.count, config.accumulate)
+    can_sync = ranks.count > 1 and ranks.device.type != "cpu"
+    remarks, thin = [], []
     for batch in _batches(config):
-        is_stated = _is_stated(batch, stated, config)
-        if saved and not is_stated and batch.name in saved.domains:
-            setattr(batch.domain, batch.setting, getattr(saved.domains[batch.name], batch.setting) or batch.size)
-        least, reason = ranks.count * config.accumulate, _parts(ranks.count, config.accumulate)
-        # Several GPUs synchronise it instead.
-        normalises_alone = ranks.count == 1 or ranks.device.type == "cpu"
-        if not saved and normalises_alone and batch.size < 2 * least and batch.is_normalised and has_batch_norm():
-            least, reason = 2 * least, f"{reason}, where BatchNorm needs two images at a time unless it is `frozen`"
-        if batch.size >= least:
-            continue
-        subject = f"The {batch.setting} of {batch.name}"
-        if saved or is_stated:
-            advice = "Resume with fewer processes" if saved else f"Raise it to {least}, or leave it unset"
-            raise InputError(f"{subject} is {batch.size} over all processes, too small for {reason}. {advice}.")
-        departure = f" This departs from {config.paper}." if config.paper else ""
-        remarks.append(f"{subject} is raised from {batch.size} to {least}, for {reason}.{departure}")
-        setattr(batch.domain, batch.setting, least)
-    if syncs_batch_norm(config, ranks) and has_batch_norm():
+        subject, is_kept = f"The {batch.setting} of {batch.name}", _is_stated(batch, stated, config)
+        if saved and not is_kept and batch.name in saved.domains:
+            batch.resize(getattr(saved.domains[batch.name], batch.setting) or batch.size)
+        is_thin = batch.size < 2 * shares and not can_sync and batch.is_normalised and has_batch_norm()
+        if (saved or is_kept) and batch.size < shares:
+            advice = "Resume with fewer processes" if saved else f"Raise it to {shares}, or leave it unset"
+            raise InputError(f"{subject} is {batch.size} over all processes, too small for {parts}. {advice}.")
+        if saved or is_kept:
+            thin += [batch.name] * is_thin
+        elif batch.size < (least := 2 * shares if is_thin else shares):
+            reason = f"{parts} and BatchNorm" if is_thin else parts
+            remarks.append(f"{subject} is raised from {batch.size} to {least}, for {reason}.{_departure(config)}")
+            batch.resize(least)
+
+    if thin and (not saved or all(stage.batch_norm == "frozen" for stage in saved.stages.values())):
+        remarks.append(_freeze_batch_norm(config, thin, 2 * shares))
+    elif syncs_batch_norm(config, ranks) and has_batch_norm():
         remarks.append("BatchNorm is synchronised over the GPUs.")
-    elif config.paper and ranks.count * config.accumulate > 1 and has_batch_norm():
-        remarks.append(f"BatchNorm sees only a part of each batch. This departs from {config.paper}.")
+    elif config.paper and shares > 1 and has_batch_norm():
+        remarks.append(f"BatchNorm sees only a part of each batch.{_departure(config)}")
     return remarks
+
+
+def _freeze_batch_norm(config: Config, thin: list[str], enough: int) -> str:
+    reason = f"It would take its statistics from one image of {', '.join(thin)}"
+    if config.model.pyramid.kind == "monodevs":
+        raise InputError(f"The pyramid's BatchNorm cannot be frozen. {reason}, whose batch must be {enough} or more.")
+    for stage in config.stages.values():
+        stage.batch_norm = "frozen"
+    return f"BatchNorm is frozen. {reason}; a batch of {enough} would let it train.{_departure(config)}"
+
+
+def _departure(config: Config) -> str:
+    return f" This departs from {config.paper}." if config.paper else ""
 
 
 def syncs_batch_norm(config: Config, ranks: Ranks) -> bool:

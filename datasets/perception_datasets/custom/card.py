@@ -20,7 +20,7 @@ from perception_datasets.storage.cache import CacheEntry
 FORMAT = 3
 """Raise this when frames are decoded, chosen or stored differently."""
 BUDGET = 2400
-"""Frames: 80 s at 30 a second, and at most 1.5 GB."""
+"""Frames: 80 s at 30 a second, and at most 2.8 GB."""
 
 
 class Card:
