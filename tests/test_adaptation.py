@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -125,9 +126,11 @@ def test_a_run_resumes_exactly_after_its_points_have_left_the_cache(run):
     assert same_tensors(run, again)
 
 
-def test_footage_that_cannot_be_reconstructed_is_named_and_teaches_no_depth(yard, tmp_path, capsys):
+def test_footage_that_cannot_be_reconstructed_is_named_and_leaves_depth_as_it_was(run, yard, tmp_path, capsys):
     config = write_config(tmp_path, [view[0] for view in yard.views[:7]], {"fov": 70, "mount_height": 1.5})
-    train.main(["--config", config, "--out", str(tmp_path / "run"), "--stages.adapt.steps", "1"])
-    for text in (capsys.readouterr().err, (tmp_path / "run" / runs.REPORT).read_text()):
-        assert "is left out, since fewer than 8" in text and "this video teaches no depth" in text
-    assert not {"loss_points", "loss_sfm"} & read_log(tmp_path / "run", 2).keys()
+    labels = ["--stages.adapt", "{steps: 2, weights: {pseudo_labels: 1, distillation: 1}}"]
+    train.main(["--config", config, "--out", str(dark := tmp_path / "run"), "--init_from", str(run), *labels])
+    for text in (capsys.readouterr().err, (dark / runs.REPORT).read_text()):
+        assert "is left out, since fewer than 8" in text and "this video neither teaches nor checks depth" in text
+    before, after = (Predictor.load(each)(yard.image(0), CAMERA) for each in (run, dark))
+    assert np.array_equal(before.depth, after.depth) and not np.array_equal(before.confidence, after.confidence)

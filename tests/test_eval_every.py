@@ -16,7 +16,7 @@ from perception.runs.metrics import _tensorboard_entries, read_entries, read_log
 from perception.training.hooks import validation
 from perception_datasets import InputError
 from tests import trees
-from tests.launching import ROOT, free_port, launch, same_tensors
+from tests.launching import FOURS, ROOT, free_port, launch, same_tensors
 
 HELD_OUT = {"name": "world", "world": {"frames": 5, "looks": ["fog"], "seed": 7}}
 STALL_SECONDS = 8
@@ -128,8 +128,8 @@ def train_on_two_ranks(config, folder):
         return plain(*arguments)
 
     validation.score_frame = slowly
-    train.main(command(config, folder / "off"))
-    train.main(command(config, folder / "on", "--eval_every", 2, "--guards.stall_seconds", STALL_SECONDS))
+    train.main(command(config, folder / "off", *FOURS))
+    train.main(command(config, folder / "on", *FOURS, "--eval_every", 2, "--guards.stall_seconds", STALL_SECONDS))
 
 
 if __name__ == "__main__":

@@ -89,7 +89,9 @@ def test_stretches_hold_every_frame_once_in_order_and_never_cross_clips(lengths,
     np.random.default_rng(seed).shuffle(places)
 
     class Shuffled(list):
-        keys = [f"a.mp4/{clip}.00s+{frame}" if clip % 2 else f"{clip}/frame{frame}.png" for clip, frame in places]
+        keys = [
+            f"a.mp4/{clip}.00s+{frame}" if clip % 2 else f"frames/{'abc'[clip]}{frame}.png" for clip, frame in places
+        ]
 
     stretches = video_stretches(Shuffled(places))
     assert sorted(index for stretch in stretches for index in stretch) == list(range(len(places)))

@@ -16,6 +16,7 @@ from perception.data.entries import DatasetEntry, dataset_entries
 from perception.data.packs import open_entry
 from perception.data.streams import open_streams
 from perception.ranks import Ranks
+from perception.reconstruction.streams import reconstructed
 from perception.signals import INTERRUPTED
 from perception.training.build import build_objective
 from perception.training.checkpoints import Progress, save_checkpoint
@@ -91,7 +92,8 @@ def trained(config: Config, out: Path, ranks: Ranks) -> Path:
 def _branch(parent: Path, run: Path, config: Config, ranks: Ranks) -> None:
     """Make `run` look stopped where `parent` ended. Terms that the parent lacks are as new, and so are optimisers."""
     tensors, notes = runs.load_tensors(parent / runs.CHECKPOINT)
-    objective = build_objective(config, open_streams(config), ranks)
+    with reconstructed(config, open_streams(config), ranks) as (streams, _):
+        objective = build_objective(config, streams, ranks)
     objective.load_state_dict(tensors, strict=False)
     write_atomically(run / runs.CONFIG, to_yaml(config))
     save_checkpoint(run, objective, Progress(notes["step"], streaks=notes["streaks"], frames=notes["frames"]))

@@ -7,10 +7,13 @@ from typing import Any
 
 from pydantic import PositiveInt, with_config
 
-from perception.config.load import data_root
+from perception.config.load import data_root, stated_settings
 from perception.config.run import Config
 from perception.config.validation import STRICT, validated
 from perception.data.survey import load_surveyed_config
+from perception.ranks import launched
+from perception.training.batch_sizes import fit_batches
+from perception.training.build import launch_precision
 from perception.training.terms import check_terms
 from perception_datasets import InputError
 from perception_datasets.io.documents import parse_yaml, read_document
@@ -41,14 +44,16 @@ class Study:
 
     def run(self, row: str, seed: int, overrides: Mapping[str, Any]) -> Config:
         chosen = self.rows[row]
-        config = load_surveyed_config(self.config, self.settings | chosen.settings | dict(overrides) | {"seed": seed})
+        overrides = self.settings | chosen.settings | dict(overrides) | {"seed": seed}
+        config, ranks = load_surveyed_config(self.config, overrides), launched()
+        fit_batches(config, stated_settings(self.config, overrides), None, ranks)  # alike for all rows
         if unknown := set(chosen.without).difference(*(stage.weights for stage in config.stages.values())):
             raise InputError(f"The row {row!r} goes without {sorted(unknown)}, which no stage weighs.")
         for stage in config.stages.values():
             stage.weights = {loss: x for loss, x in stage.weights.items() if x and loss not in chosen.without}
         stages = {name: replace(stage) for name, stage in config.stages.items() if stage.steps}
-        config = replace(config, stages=stages, data_root=str(data_root(config)), precision=config.precision or "fp32")
-        return check_terms(config)
+        precision = config.precision or launch_precision(ranks)
+        return check_terms(replace(config, stages=stages, data_root=str(data_root(config)), precision=precision))
 
 
 def load_study(path: Path) -> Study:

@@ -18,7 +18,7 @@ from perception.data.sampling import BatchShard, Draw, batch_draws
 from perception.data.streams import Arrays, Stream
 from perception.errors import TrainingError
 from perception.ranks import Ranks
-from perception_datasets import Field, InputError, Sample
+from perception_datasets import Field, InputError, Sample, Size, resize_map
 from perception_datasets.cores import cores_per_rank
 
 Need = Field | Literal["strong"]
@@ -49,7 +49,7 @@ class Batch(TypedDict, total=False):
     visible: Tensor
     """As in `Sample`, (B, H, W), bool. Only a stream with a mask has it, and it holds for the neighbours too."""
     points: Tensor
-    """Triangulated depth of a reconstructed video, at a size of its own, (B, 1, h, w); 0 where there is none."""
+    """Triangulated depth of a reconstructed video, (B, 1, H / 2, W / 2); 0 where there is none."""
     poses: Tensor
     """With `points`: from the frame to each neighbour, in metres, (B, 2, 4, 4)."""
     strong: Tensor
@@ -104,15 +104,16 @@ class Examples(Dataset):
         if sample.neighbours:
             example["neighbours"], example["clean"] = jittered[1:], clean
         if self.stream.geometry:
-            example["points"], example["poses"] = _geometry(self.stream.geometry[index], is_flipped)
+            example["points"], example["poses"] = _geometry(self.stream.geometry[index], sample.size, is_flipped)
         if "strong" in self.needs:
             strong = strong_view(jittered[0], rng, example.get("visible"))
             example["strong"], example["strong_warp"], example["strong_valid"] = strong
         return example
 
 
-def _geometry(frame: Arrays, is_flipped: bool) -> tuple[Tensor, Tensor]:
-    points, poses = torch.from_numpy(frame.read("points")).float()[None], torch.from_numpy(frame.read("poses"))
+def _geometry(frame: Arrays, size: Size, is_flipped: bool) -> tuple[Tensor, Tensor]:
+    halved = resize_map(frame.read("points").astype(np.float32), (size[0] // 2, size[1] // 2))
+    points, poses = torch.tensor(halved)[None], torch.from_numpy(frame.read("poses"))
     mirror = torch.tensor([-1.0, 1, 1, 1])
     return (points.flip(-1), mirror[:, None] * poses * mirror) if is_flipped else (points, poses)
 

@@ -54,10 +54,11 @@ def reconstruct_video(config: Config, stream: Stream, entry: CacheEntry, ranks: 
     share = min(config.points.frames / sum(map(len, stretches)), 1)
     jobs = {}
     with ranks.sync_errors():
+        decoding = settings.size, settings.preprocess, stamps(settings.preprocess.files), settings.selection
         for stretch in stretches:
             files = stamps(dict.fromkeys(reader.files(index)[0] for index in stretch))
             frames, wanted = [(index, reader.keys[index]) for index in stretch], math.ceil(share * len(stretch))
-            jobs[entry.path(".h5", files, frames, reader.camera(stretch[0]), settings.size, wanted)] = stretch, wanted
+            jobs[entry.path(".h5", files, frames, reader.camera(stretch[0]), decoding, wanted)] = stretch, wanted
     missing = ranks.on_main(lambda: [path for path in jobs if not path.exists()])[ranks.index :: ranks.count]
     with ranks.sync_errors():
         if missing:

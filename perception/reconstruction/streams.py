@@ -21,8 +21,8 @@ AT_ODDS = 1.25
 """The factor by which a reconstruction's metres may differ from the others', each taken against the guide's."""
 CONTRADICTION = 1.08
 """The factor by which the focal length that fits the footage may differ from the given one."""
-HELD_OUT = 10
-"""One stretch in this many is held out or, of fewer stretches, that share of the frames at the end."""
+HELD_OUT, FEWEST_TO_SPARE = 10, 5
+"""One stretch in ten is held out. Of fewer than five, that share of the frames at the end is."""
 
 
 @contextmanager
@@ -51,16 +51,18 @@ def reconstructed(config: Config, streams: list[Stream], ranks: Ranks) -> Iterat
 
 def _drop_odd_ones(parts: list[StoredPart]) -> None:
     sound = [part for part in parts if not part.fault]
-    usual = np.median([part.against_guide for part in sound]) if len(sound) >= 3 else None
-    for part in sound if usual else ():
+    if len(sound) < 3:
+        return
+    usual = np.median([part.against_guide for part in sound])
+    for part in sound:
         if not 1 / AT_ODDS < (ratio := part.against_guide / usual) < AT_ODDS:
             part.fault = f"its metres are {ratio:.2f} times those of the other stretches"
 
 
 def _split(stretches: list[list[StoredFrame]]) -> tuple[list[StoredFrame], list[StoredFrame]]:
     frames = [frame for stretch in stretches for frame in stretch]
-    if len(stretches) >= HELD_OUT:
-        held_out = [frame for stretch in stretches[HELD_OUT // 2 :: HELD_OUT] for frame in stretch]
+    if len(stretches) >= FEWEST_TO_SPARE:
+        held_out = [frame for stretch in stretches[FEWEST_TO_SPARE // 2 :: HELD_OUT] for frame in stretch]
     else:
         held_out = frames[len(frames) - len(frames) // HELD_OUT :]
     # Nor may a held-out frame serve as a neighbour.
@@ -96,7 +98,7 @@ def _faults(video: Stream, parts: list[StoredPart]) -> Iterator[str]:
     for part in (part for part in parts if part.fault):
         yield f"{video.name}: the stretch from {keys[part.first]} to {keys[part.last]} is left out, since {part.fault}."
     if all(part.fault for part in parts):
-        yield f"{video.name}: no stretch could be reconstructed, so this video teaches no depth."
+        yield f"{video.name}: no stretch could be reconstructed, so this video neither teaches nor checks depth."
 
 
 def _contradiction(video: Stream, parts: list[StoredPart]) -> Iterator[str]:

@@ -67,7 +67,7 @@ def write_report(
         steps=steps,
         untrained=untrained,
         scores=scores,
-        points=score_points(run, networks),
+        points=score_points(run, config, networks),
         seconds=seconds,
         galleries=[gallery(each, classes) for each in probes],
         unseen=unseen,

@@ -58,6 +58,13 @@ def check_weights(config: Config) -> None:
         PoseNetwork(config.sfm.pose_encoder, config.sfm.pose_weights, config.sfm.pose_shrink)
 
 
+def keeps_depth(config: Config, streams: list[Stream]) -> bool:
+    """Whether only the heads train, since no video was reconstructed. The world alone would unsettle depth."""
+    has_heads_to_spare = config.model.encoder.trained_blocks == 0 and config.model.head != "none"
+    is_left_without = config.weighs("points") and not any(stream.is_video for stream in streams)
+    return bool(config.init_from) and has_heads_to_spare and is_left_without
+
+
 def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resuming: bool = False) -> Objective:
     """When `resuming`, the caller loads every weight, so none is downloaded."""
     torch.manual_seed(config.seed)
@@ -66,6 +73,8 @@ def build_objective(config: Config, streams: list[Stream], ranks: Ranks, resumin
         config = replace(config, sfm=replace(config.sfm, pose_weights="random"))
     else:
         fit_new_classes(config, network.to(ranks.device), streams)
+    if keeps_depth(config, streams):
+        network.requires_grad_(False).heads.requires_grad_(True)
     objective = Objective(config, network, streams)
     if syncs_batch_norm(config, ranks):
         objective = convert_sync_batchnorm(objective)  # torch's converter drops timm's fused activations

@@ -16,7 +16,7 @@ from perception.ranks import Ranks
 from perception.reconstruction.held_out import Outcome, save_held_out
 from perception.reconstruction.streams import reconstructed
 from perception.runs.folder import locked
-from perception.training.build import build_accelerator, build_objective
+from perception.training.build import build_accelerator, build_objective, keeps_depth
 from perception.training.checkpoints import Progress, load_checkpoint
 from perception.training.features import cached_features
 from perception.training.hooks.standard import standard_hooks
@@ -48,6 +48,8 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
         opened = ranks.main_first(lambda: open_streams(config, is_new and ranks.is_main, is_quiet=not ranks.is_main))
         frames = {stream.name: len(stream.reader) for stream in opened}
         streams, outcomes = stack.enter_context(reconstructed(config, opened, ranks))
+        if keeps_depth(config, streams):
+            ranks.print("No video teaches depth, so it stays as it was, and only the heads train.", sys.stderr)
         objective, progress = _start_or_restore(config, run, ranks, streams, frames)
         ranks.on_main(lambda: _record_data(run, config, opened, inputs, outcomes))
         progress.masks = progress.masks | stored_masks(config)

@@ -1,5 +1,6 @@
 """Finding a camera's focal length and distortion from its footage alone."""
 
+import heapq
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -23,7 +24,7 @@ def find_lens(card: Card) -> Camera:
     footage = Footage(card, video=False)
     with ThreadPoolExecutor(usable_cores()) as pool:
         chosen = pool.map(lambda stretch: choose_keyframes(footage, stretch, card.size), video_stretches(footage))
-        turning = sorted(chosen, key=lambda frames: -frames.turn)[:TRIED]
+        turning = heapq.nlargest(TRIED, chosen, key=lambda frames: frames.turn)
         maps = [x for found in pool.map(lambda x: map_keyframes(x, is_calibrated=False), turning) for x in found]
     sound = [each for each in maps if each.is_sound]
     if not sound:

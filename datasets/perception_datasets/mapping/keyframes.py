@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -43,7 +44,8 @@ def video_stretches(reader: Reader, budget: float = math.inf) -> list[list[int]]
 def _place(key: str) -> tuple[str, list[int]]:
     """A frame's sequence, and the numbers that give its place there. Keys end in `/name` or `+number`."""
     name = re.split("[/+]", key)[-1]
-    return key.removesuffix(name), [int(number) for number in re.findall(r"\d+", name)]
+    sequence = key.removesuffix(name) + re.sub(r"\d", "", Path(name).stem)
+    return sequence, [int(number) for number in re.findall(r"\d+", name)]
 
 
 def choose_keyframes(reader: Reader, stretch: list[int], size: Size) -> Keyframes:

@@ -15,6 +15,7 @@ from perception.data.survey import load_surveyed_config
 from perception.pictures.colours import colour_labels, colour_true_depth, depth_legend, label_legend, overlay
 from perception.pictures.sheet import Row, save_sheet
 from perception_datasets import IGNORE, ClassSet, InputError, Sample, class_set
+from perception_datasets.cores import usable_cores
 from perception_datasets.io.atomic import check_writable
 from perception_datasets.storage.cache import trim
 
@@ -67,7 +68,8 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
     check_writable(args.sheet)
     config = load_surveyed_config(args.config, overrides)
     classes = class_set(config.classes)
-    found = [full_check(entry, max(config.workers, 1), args.limit) for entry in dataset_entries(config)]
+    workers = usable_cores() if config.workers is None else max(config.workers, 1)
+    found = [full_check(entry, workers, args.limit) for entry in dataset_entries(config)]
     trim(Path(config.cache_dir), config.cache_gb)
 
     print(_counts(found), end="\n\n")

@@ -22,7 +22,7 @@ class Inspection(Hook):
         view.show("image", "image", view.batch["image"])
         weights = [weight for weight in step.network.trunk.parameters() if weight.requires_grad]
         for name, loss in view.weighted_losses.items():
-            if step.weighs(name):
+            if step.weighs(name) and weights:
                 gradients = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
                 mean_square = step.ranks.sum(nn.utils.get_total_norm(gradients) ** 2) / step.ranks.count
                 view.log(f"pull_{name}", mean_square.sqrt())
