@@ -149,7 +149,7 @@ def test_a_run_knows_its_clips_by_their_content(tmp_path):
 def test_weights_that_cannot_be_had_fail_before_any_decoding_or_rendering(tmp_path):
     write_video(tmp_path / "a.mp4", drive(12))
     path = config_file(tmp_path, {"day": {"footage": "a.mp4", "camera": CAMERA}}, **SMALL)
-    unmapped = [f"--stages.{stage}.weights.points=0" for stage in ("warm_up", "self_training")]
+    unmapped = ["--stages.warm_up.weights", "{points: 0, sfm: 1}"]
     for key, more in (
         ("--model.encoder.weights", []),
         ("--points.guide_weights", []),

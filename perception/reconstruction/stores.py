@@ -5,10 +5,8 @@ A stretch's frame store has a row for each `Triangulated` frame, with the arrays
 
 import json
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
 import numpy as np
 import torch
@@ -22,7 +20,7 @@ from perception.runs import BASE, MODEL
 from perception_datasets.cores import cores_per_rank
 from perception_datasets.io.identity import code_digest, digest, stamps
 from perception_datasets.mapping import keyframes
-from perception_datasets.progress import progress
+from perception_datasets.progress import Tick, progress, side_by_side
 from perception_datasets.storage.cache import CacheEntry
 from perception_datasets.storage.frame_store import FrameStore, StoredFrame, create_store
 
@@ -69,14 +67,7 @@ def reconstruct_video(config: Config, stream: Stream, entry: CacheEntry, ranks: 
 def _write_all(
     jobs: dict[Path, tuple[list[int], int]], stream: Stream, guide: Guide, config: Config, ranks: Ranks
 ) -> None:
-    is_given_up = Event()
-
-    def tick() -> None:
-        if is_given_up.is_set():
-            raise KeyboardInterrupt
-        bar.update()
-
-    def write(path: Path) -> None:
+    def write(path: Path, tick: Tick) -> None:
         torch.set_num_threads(1)  # each stretch has a core of its own
         stretch, wanted = jobs[path]
         parts = reconstruct(stream.reader, stretch, stream.settings.size, wanted, guide, tick)
@@ -85,13 +76,9 @@ def _write_all(
                 store.append({name: np.asarray(value) for name, value in frame._asdict().items()}, packed=True)
             store.file.attrs["parts"] = json.dumps([vars(part) | {"frames": len(part.frames)} for part in parts])
 
-    threads, bar = torch.get_num_threads(), progress(f"Reconstructing {stream.name}", None, "frame")
-    bar.total, bar.disable = sum(wanted for _, wanted in jobs.values()), not ranks.is_main
-    with bar, ThreadPoolExecutor(config.threads or cores_per_rank()) as pool:
-        try:
-            list(pool.map(write, jobs))
-        finally:
-            is_given_up.set()
+    bar = progress(f"Reconstructing {stream.name}", sum(wanted for _, wanted in jobs.values()), "frame")
+    bar.disable, threads = not ranks.is_main, torch.get_num_threads()
+    side_by_side(write, jobs, config.threads or cores_per_rank(), bar)
     torch.set_num_threads(threads)
 
 

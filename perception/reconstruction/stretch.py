@@ -14,6 +14,7 @@ from perception.reconstruction.triangulation import Neighbour, triangulate
 from perception_datasets import Camera, Reader, Size, evenly_spaced, resize_map
 from perception_datasets.mapping.colmap import FEWEST_FRAMES, SparseMap, map_keyframes
 from perception_datasets.mapping.keyframes import Keyframes, at_area, choose_keyframes, shrunk
+from perception_datasets.progress import Tick
 
 AREA = 90_000
 """Pixels of a map of points."""
@@ -54,7 +55,7 @@ class Reconstruction:
 
 
 def reconstruct(
-    reader: Reader, stretch: list[int], size: Size, wanted: int, guide: Guide, tick: Callable[[], None] = lambda: None
+    reader: Reader, stretch: list[int], size: Size, wanted: int, guide: Guide, tick: Tick = lambda: None
 ) -> list[Reconstruction]:
     """One for each connected part, with points for `wanted` frames in all. `tick` is called before each of those."""
     keyframes = choose_keyframes(reader, stretch, size)

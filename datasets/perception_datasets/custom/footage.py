@@ -6,10 +6,8 @@ the frames that show something new, with their `number` in the stretch, and `tim
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from threading import Event
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -25,7 +23,7 @@ from perception_datasets.custom.stretches import Stretch
 from perception_datasets.io.hdf5 import Hdf5Writer
 from perception_datasets.io.identity import stamps
 from perception_datasets.io.photos import read_photo
-from perception_datasets.progress import progress
+from perception_datasets.progress import Tick, progress, side_by_side
 from perception_datasets.storage.cache import CacheEntry
 from perception_datasets.storage.frame_store import FrameStore, StoredFrame, StoreReader, create_store, sample_rows
 from perception_datasets.thumbnails import thumbnail
@@ -33,30 +31,19 @@ from perception_datasets.thumbnails import thumbnail
 PHOTOS = 32
 """In one store."""
 T = TypeVar("T")
-Tick = Callable[[], None]
 
 
 def _decode_all(
     parts: dict[Path, T], decode: Callable[[T, Hdf5Writer, Tick], None], length: Callable[[T], int], title: str
 ) -> list[FrameStore]:
     """The store of each part. Those that are missing are decoded side by side."""
-    missing, is_given_up = [path for path in parts if not path.exists()], Event()
+    missing = [path for path in parts if not path.exists()]
 
-    def tick() -> None:
-        if is_given_up.is_set():
-            raise KeyboardInterrupt
-        bar.update()
-
-    def write(path: Path) -> None:
+    def write(path: Path, tick: Tick) -> None:
         with create_store(path) as store:
             decode(parts[path], store, tick)
 
-    frames = sum(length(parts[path]) for path in missing)
-    with progress(title, frames, "frame") as bar, ThreadPoolExecutor(usable_cores()) as pool:
-        try:
-            list(pool.map(write, missing))
-        finally:
-            is_given_up.set()
+    side_by_side(write, missing, usable_cores(), progress(title, sum(length(parts[path]) for path in missing), "frame"))
     return [FrameStore(path, "Delete it to decode the frames again.") for path in parts]
 
 
