@@ -1,4 +1,4 @@
-"""Batches and BatchNorm, fitted to the processes of a launch."""
+"""Batches, BatchNorm and threads, fitted to the processes of a launch."""
 
 from types import SimpleNamespace
 
@@ -8,7 +8,7 @@ import yaml
 
 from perception.cli import train
 from perception.config.load import load_config, preset_names, stated_settings
-from perception.training import batch_sizes
+from perception.training import batch_sizes, build
 from perception.training.batch_sizes import fit_batches, syncs_batch_norm
 from perception.training.hooks.statistics import PooledStatistics
 from perception_datasets import InputError
@@ -89,3 +89,11 @@ def test_running_statistics_become_the_mean_of_all_ranks():
     hook.before_stage(trainer)
     hook.before_update(trainer, None)
     assert norm.running_mean.tolist() == [1, 2] and norm.running_var.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(("percents", "threads"), [([2, 1, 0, 3], 4), ([100, 2, 48, 50], 2), ([100] * 4, 1)])
+def test_training_leaves_the_cores_of_other_jobs_alone(monkeypatch, percents, threads):
+    monkeypatch.setattr("psutil.cpu_percent", lambda **_: percents)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2, 3})
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    assert build._default_threads() == threads

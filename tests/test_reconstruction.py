@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from perception.reconstruction import stretch
 from perception.reconstruction.scale import camera_heights, local_medians
 from perception.reconstruction.stores import StoredPart
 from perception.reconstruction.streams import _contradiction, _drop_odd_ones
 from perception.reconstruction.stretch import reconstruct
 from perception_datasets import resize_map, size_of
+from perception_datasets.mapping.colmap import map_keyframes
 from perception_datasets.mapping.keyframes import LONGEST, video_stretches
 from tests.courtyard import CAMERA, CAR, SKY, Drive, drive
 
@@ -42,6 +44,20 @@ def test_a_map_whose_scale_drifts_from_the_guides_is_bent():
     reader = Drive(drive(14))
     (part,) = reconstructed(reader, reader.guide(lambda index: 1 + index / 6), wanted=10)
     assert "it is bent" in part.fault and not part.frames
+
+
+def test_a_bent_map_is_made_again_with_all_frames_at_once(monkeypatch):
+    def bending(keyframes, at_once=False):
+        maps = map_keyframes(keyframes, at_once=at_once)
+        for place in () if at_once else maps[0].points:
+            maps[0].points[place] *= 1 + place / 6
+        return maps
+
+    monkeypatch.setattr(stretch, "map_keyframes", bending)
+    reader = Drive(drive(14))
+    (part,) = reconstructed(reader, wanted=10)
+    assert part.fault is None
+    assert [frame.poses[1, 2, 3] for frame in part.frames] == pytest.approx([-0.4] * 10, rel=0.05)
 
 
 @pytest.mark.parametrize("poses", [drive(5), drive(12, step=0)], ids=["short", "standing"])
@@ -94,9 +110,9 @@ def test_stretches_hold_every_frame_once_in_order_and_never_cross_clips(lengths,
         ]
 
     stretches = video_stretches(Shuffled(places))
-    assert sorted(index for stretch in stretches for index in stretch) == list(range(len(places)))
-    for stretch in stretches:
-        clip, first = places[stretch[0]]
-        assert len(stretch) <= LONGEST
-        assert [places[i] for i in stretch] == [(clip, first + n) for n in range(len(stretch))]
+    assert sorted(index for part in stretches for index in part) == list(range(len(places)))
+    for part in stretches:
+        clip, first = places[part[0]]
+        assert len(part) <= LONGEST
+        assert [places[i] for i in part] == [(clip, first + n) for n in range(len(part))]
     assert sum(map(len, video_stretches(Shuffled(places), budget=1))) <= LONGEST

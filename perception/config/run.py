@@ -201,7 +201,7 @@ class Config:
     workers: NonNegativeInt | None = None
     """Loader processes per stream and rank; 0 loads in the training process. By default GPUs share out the cores."""
     threads: PositiveInt | None = None
-    """CPU threads per process. By default a lone CPU process under `accelerate launch` takes up to 16 cores."""
+    """CPU threads per process. By default a lone CPU process takes the cores that are idle as it starts."""
     save_every: PositiveInt = 1000
     """Steps between checkpoints."""
     log_every: PositiveInt = 10

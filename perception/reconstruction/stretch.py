@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ MOST_BEND, MOST_DISAGREEMENT = 1.5, 1.7
 """The factors by which a map's scale may change along it, and its road's metres differ from the guide's."""
 PARKED = 0.2
 """A vehicle that moves triangulates far from where it looks to be. One within this log ratio of that is parked."""
+BENT = "it is bent"
 PEOPLE, VEHICLES = ("person", "rider", "bicycle", "motorcycle"), ("car", "truck", "bus", "train")
 
 
@@ -59,26 +61,35 @@ def reconstruct(
 ) -> list[Reconstruction]:
     """One for each connected part, with points for `wanted` frames in all. `tick` is called before each of those."""
     keyframes = choose_keyframes(reader, stretch, size)
-    if not (maps := map_keyframes(keyframes)):
-        fault = f"fewer than {FEWEST_FRAMES} of its frames could be placed"
-        return [Reconstruction(stretch[0], stretch[-1], fault=fault)]
 
+    @cache
     def guess(place: int, camera: Camera) -> Guess:
         tick()
         return guide(reader.sample(keyframes.indices[place], (), size).image, camera)
 
-    parts = []
-    for sparse in maps:
-        part = Reconstruction(keyframes.indices[min(sparse.poses)], keyframes.indices[max(sparse.poses)])
-        try:
-            count = max(round(wanted * len(sparse.poses) / len(keyframes.indices)), 3)
-            part.frames, part.against_guide = _densify(sparse, keyframes, count, guess)
-        except Dropped as reason:
-            part.fault = str(reason)
-        if sparse.lens and sparse.is_sound:
-            part.focal_ratio = sparse.lens.fx / keyframes.camera.fx
-        parts.append(part)
-    return parts
+    def reconstructions(maps: list[SparseMap]) -> list[Reconstruction]:
+        return [_reconstruction(sparse, keyframes, wanted, guess) for sparse in maps]
+
+    parts = reconstructions(map_keyframes(keyframes))
+    if any(part.fault and part.fault.startswith(BENT) for part in parts):
+        second_try = reconstructions(map_keyframes(keyframes, at_once=True))
+        parts = max(parts, second_try, key=lambda found: sum(len(part.frames) for part in found))
+    fault = f"fewer than {FEWEST_FRAMES} of its frames could be placed"
+    return parts or [Reconstruction(stretch[0], stretch[-1], fault=fault)]
+
+
+def _reconstruction(
+    sparse: SparseMap, keyframes: Keyframes, wanted: int, guess: Callable[[int, Camera], Guess]
+) -> Reconstruction:
+    part = Reconstruction(keyframes.indices[min(sparse.poses)], keyframes.indices[max(sparse.poses)])
+    try:
+        count = max(round(wanted * len(sparse.poses) / len(keyframes.indices)), 3)
+        part.frames, part.against_guide = _densify(sparse, keyframes, count, guess)
+    except Dropped as reason:
+        part.fault = str(reason)
+    if sparse.lens and sparse.is_sound:
+        part.focal_ratio = sparse.lens.fx / keyframes.camera.fx
+    return part
 
 
 def _densify(
@@ -95,7 +106,7 @@ def _densify(
     units = np.array([_unit(sparse.points[places[row]], x, camera) for row, x in zip(rows, guesses, strict=True)])
     smooth = median_filter(units, 5, mode="mirror")
     if not smooth.max() < MOST_BEND * smooth.min():
-        raise Dropped(f"it is bent: its scale changes {smooth.max() / smooth.min():.1f}-fold along the way")
+        raise Dropped(f"{BENT}: its scale changes {smooth.max() / smooth.min():.1f}-fold along the way")
     unit = float(np.median(units))
     poses = np.stack(list(sparse.poses.values()))
     poses[:, :3, 3] *= unit

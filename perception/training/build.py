@@ -19,7 +19,7 @@ from perception.training.objective import Objective
 from perception.training.starting import build_network
 from perception.training.terms import Sfm, weighted_terms
 from perception_datasets import InputError
-from perception_datasets.cores import usable_cores
+from perception_datasets.cores import idle_cores, usable_cores
 
 
 def launch_precision(ranks: Ranks) -> Precision:
@@ -33,8 +33,8 @@ def launch_precision(ranks: Ranks) -> Precision:
 def build_accelerator(config: Config, ranks: Ranks) -> Accelerator:
     if config.threads:
         torch.set_num_threads(config.threads)
-    elif under_launcher() and ranks.count == 1 and ranks.device.type == "cpu" and torch.get_num_threads() == 1:
-        torch.set_num_threads(min(usable_cores(), 16))  # the launcher's default of one thread is meant for GPUs
+    elif ranks.count == 1 and ranks.device.type == "cpu":
+        torch.set_num_threads(_default_threads())
     torch.backends.cudnn.benchmark = True  # each stream keeps its shapes from step to step
     accelerator = Accelerator(
         cpu=ranks.device.type == "cpu",
@@ -47,6 +47,14 @@ def build_accelerator(config: Config, ranks: Ranks) -> Accelerator:
     if accelerator.gradient_accumulation_steps != 1:
         raise InputError("Give training --accumulate N instead of the launcher's gradient accumulation.")
     return accelerator
+
+
+def _default_threads() -> int:
+    """Every operator waits for its slowest thread, so one that shares a core with another job holds up all."""
+    threads = torch.get_num_threads()
+    if under_launcher() and threads == 1:  # the launcher's default is meant for GPUs
+        threads = min(usable_cores(), 16)
+    return min(threads, idle_cores()) if threads > 1 else 1
 
 
 def check_weights(config: Config) -> None:

@@ -52,6 +52,15 @@ _MAPPER = {
         "filter_min_tri_angle": 0.5,
     },
 }
+_GLOBAL_MAPPER = {
+    "num_threads": 1,
+    "random_seed": 0,
+    "mapper": {
+        "min_tri_angle_deg": 0.5,
+        "global_positioning": {"use_gpu": False},
+        "bundle_adjustment": {"refine_focal_length": False, "refine_extra_params": False, "ceres": {"use_gpu": False}},
+    },
+}
 
 
 @dataclass
@@ -79,8 +88,12 @@ class SparseMap:
         return float(np.median([len(points) for points in self.points.values()]))
 
 
-def map_keyframes(frames: Keyframes, is_calibrated: bool = True) -> list[SparseMap]:
-    """One map for each connected part, of which there may be none. An uncalibrated camera is only a first guess."""
+def map_keyframes(frames: Keyframes, is_calibrated: bool = True, at_once: bool = False) -> list[SparseMap]:
+    """One map for each connected part, of which there may be none. An uncalibrated camera is only a first guess.
+
+    Frames are added one by one, which now and then goes wrong from a poor start. Placing them all `at_once` has no
+    start, but takes twice as long and needs the calibration.
+    """
     if len(frames.greys) < FEWEST_FRAMES:
         return []
     pycolmap.logging.minloglevel = pycolmap.logging.Level.FATAL.value  # failing to map is an answer, not an error
@@ -88,8 +101,8 @@ def map_keyframes(frames: Keyframes, is_calibrated: bool = True) -> list[SparseM
         folder = Path(name)
         _match(frames, folder, is_calibrated)
         lens = {"ba_refine_focal_length": not is_calibrated, "ba_refine_extra_params": not is_calibrated}
-        options: Any = _MAPPER | lens
-        models = pycolmap.incremental_mapping(folder / "database", folder / "images", folder, options)
+        mapper: Any = pycolmap.global_mapping if at_once else pycolmap.incremental_mapping
+        models = mapper(folder / "database", folder / "images", folder, _GLOBAL_MAPPER if at_once else _MAPPER | lens)
     maps = [_sparse_map(model, frames.camera) for model in models.values()]
     return sorted(maps, key=lambda each: min(each.poses))
 
