@@ -33,9 +33,12 @@ def imports(wheel: zipfile.ZipFile) -> Iterator[str]:
 def main(path: Path, folder: Path) -> None:
     wheel = zipfile.ZipFile(path)
     (info,) = (entry for entry in zipfile.Path(wheel).iterdir() if entry.name.endswith(".dist-info"))
-    wanted = list(requirements(PathDistribution(info), set()))
+    ours = PathDistribution(info)
+    wanted = list(requirements(ours, set()))
 
-    declared, owners = {canonicalize_name(each.name) for each in wanted}, packages_distributions()
+    # What an extra brings may be imported too, but is not linked, so the checks show that it is optional.
+    extras = set(ours.metadata.get_all("Provides-Extra") or ()) - {"dev"}
+    declared, owners = {canonicalize_name(each.name) for each in requirements(ours, extras)}, packages_distributions()
     foreign = set(imports(wheel)) - sys.stdlib_module_names - {"perception", "perception_datasets"}
     if missing := [name for name in foreign if declared.isdisjoint(map(canonicalize_name, owners.get(name, ())))]:
         sys.exit(f"The wheel imports {', '.join(sorted(missing))}, which pyproject.toml does not declare.")
