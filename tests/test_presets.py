@@ -13,7 +13,8 @@ from perception.config.load import load_config, preset_names
 from perception.data.entries import DatasetEntry
 from tests import trees
 
-# The footage presets need a user's targets, which test_footage.py gives them. The base's are in test_base.py.
+# The footage presets need a user's targets, which test_footage.py and test_student.py give them.
+# The base's are in test_base.py.
 CASES = [(preset, {}) for preset in preset_names() if not preset.startswith(("footage", "base"))] + [
     ("monodevs-resnet18", {"sources.vkitti.stills.name": "vkitti1"}),
     ("coast-7", {"use_targets": ["idd", "mapillary"]}),
@@ -60,11 +61,14 @@ def abs_rel_by_hand(run, target):
 
 
 @pytest.mark.parametrize(("preset", "choices"), CASES, ids=[" ".join([preset, *choices]) for preset, choices in CASES])
-def test_preset(preset, choices, data, tmp_path):
+def test_preset(preset, choices, data, tiny, tmp_path):
     config, run = load_config(preset, choices), tmp_path / "run"
     for name in (config.model.encoder.name, config.sfm.pose_encoder):
         assert timm.get_pretrained_cfg(name).hf_hub_id
     settings = shrunk(load_config(preset)) | choices | {"data_root": data, "cache_dir": data / "cache"}
+    if config.is_student:
+        settings["teacher"] = tmp_path / "teacher"
+        train.main(["--config", str(tiny), "--out", str(settings["teacher"]), "--stop_after", "0"])
     train.main(["--config", preset, "--out", str(run), *(f"--{key}={value}" for key, value in settings.items())])
 
     logged = {tag.split("/")[0] for tag in EventAccumulator(str(run / "tensorboard")).Reload().Tags()["scalars"]}

@@ -22,6 +22,7 @@ from perception.training.build import build_objective
 from perception.training.checkpoints import Progress, save_checkpoint
 from perception.training.resuming import MAY_CHANGE
 from perception.training.run import train
+from perception.training.teaching import taught, teacher_fingerprint
 from perception.training.terms import BUILT_IN, weighted_terms
 from perception.version import code_version
 from perception_datasets import InputError
@@ -34,7 +35,7 @@ def beginning(config: Config, stages: int) -> Config:
     """Its first stages, with the default settings for every term that those do not weigh."""
     config = replace(config, stages=dict(list(config.stages.items())[:stages]))
     blank, weighted = Config(config.sources, config.targets, stages=config.stages), weighted_terms(config)
-    unused = [name for name, term in BUILT_IN.items() if term not in weighted]
+    unused = [name for name, term in BUILT_IN.items() if term not in weighted and not config.is_student]
     return replace(config, **{name: getattr(blank, name) for name in unused})
 
 
@@ -51,7 +52,8 @@ def _code(config: Config) -> list[str]:
 
 
 def _data(config: Config) -> list[object]:
-    return [_stamps(entry) for entry in dataset_entries(config) if not entry.is_rendered]
+    teacher = [teacher_fingerprint(config)] if config.teacher else []
+    return [*teacher, *(_stamps(entry) for entry in dataset_entries(config) if not entry.is_rendered)]
 
 
 def _stamps(entry: DatasetEntry) -> object:
@@ -92,8 +94,9 @@ def trained(config: Config, out: Path, ranks: Ranks) -> Path:
 def _branch(parent: Path, run: Path, config: Config, ranks: Ranks) -> None:
     """Make `run` look stopped where `parent` ended. Terms that the parent lacks are as new, and so are optimisers."""
     tensors, notes = runs.load_tensors(parent / runs.CHECKPOINT)
-    with reconstructed(config, open_streams(config), ranks) as (streams, _):
-        objective = build_objective(config, streams, ranks)
+    opened = open_streams(config)
+    with reconstructed(config, opened, ranks) as (streams, _), taught(config, opened, ranks) as pupils:
+        objective = build_objective(config, streams + pupils, ranks)
     objective.load_state_dict(tensors, strict=False)
     write_atomically(run / runs.CONFIG, to_yaml(config))
     save_checkpoint(run, objective, Progress(notes["step"], streaks=notes["streaks"], frames=notes["frames"]))

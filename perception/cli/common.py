@@ -17,7 +17,7 @@ from perception_datasets.io.documents import parse_yaml
 
 PATH_SETTINGS = (
     "data_root", "cache_dir", "packs", "init_from", "weights", "pose_weights", "root", "split",
-    "footage", "photos", "file", "image",
+    "footage", "photos", "file", "image", "teacher", "encoder_weights", "guide_weights",
 )  # fmt: skip
 
 

@@ -87,7 +87,7 @@ def fit_to_cameras(settings: Settings, surveys: Mapping[str, Survey]) -> None:
     for custom in custom_domains(settings):
         if custom.needs_survey and custom.place not in surveys:
             raise InputError(f"{custom.place} takes its sizes from its files, which have not been surveyed.")
-        camera = _fit_domain(domains[custom.place], custom, surveys.get(custom.place))
+        camera = _fit_domain(domains[custom.place], custom, surveys.get(custom.place), bool(settings.get("teacher")))
         if camera and custom.place.startswith("targets."):
             cameras[custom.place.removeprefix("targets.")] = camera
     for domain in domains.values():
@@ -104,15 +104,16 @@ def fit_to_cameras(settings: Settings, surveys: Mapping[str, Survey]) -> None:
                     section(section(settings["stages"], stage), "weights").pop(loss, None)
 
 
-def _fit_domain(domain: Settings, custom: CustomDomain, survey: Survey | None) -> Camera | None:
+def _fit_domain(domain: Settings, custom: CustomDomain, survey: Survey | None, is_student: bool) -> Camera | None:
     """Returns the domain's camera, if it has one, at the size of its files."""
     if survey and (custom.is_short or custom.size is None):
         domain["size"] = width, height = custom.training_size(survey.frame_size)
-        rows = min(height, CROP_ROWS)
-        domain.setdefault("crop", (min(width, whole_patches(CROP_AREA / rows)), rows))
-        domain.setdefault("batch", 1)
-        domain.setdefault("jitter", 0)  # with no flip either, a frozen encoder sees each frame of the video once
-        domain.setdefault("flip", False)
+        if not (is_student and custom.place.startswith("targets.")):
+            rows = min(height, CROP_ROWS)
+            domain.setdefault("crop", (min(width, whole_patches(CROP_AREA / rows)), rows))
+            domain.setdefault("batch", 1)
+            domain.setdefault("jitter", 0)  # with no flip either, a frozen encoder sees each frame of the video once
+            domain.setdefault("flip", False)
     if (spec := custom.camera) is None:
         return None
     if survey:

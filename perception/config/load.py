@@ -18,6 +18,7 @@ from perception.config.layers import laid_over
 from perception.config.migration import migrate
 from perception.config.run import Config
 from perception.config.shorthand import anchor_paths, expand_shorthand
+from perception.config.student import fit_student, follow_teacher, has_targets
 from perception.config.validation import Settings, explained
 from perception_datasets import InputError
 from perception_datasets.io.documents import parse_yaml, read_document
@@ -63,11 +64,28 @@ def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | Non
         earlier = Path(str(settings.get("init_from"))).expanduser() / SAVED
         if earlier.is_file():
             keep_earlier(settings, _read(str(earlier), Path(), ()), _located_data(settings.get("data_root")))
+    if not has_targets(settings) and (teacher := Path(str(settings.get("teacher"))) / SAVED).is_file():
+        saved = _read(str(teacher), Path(), ())
+        settings["data_root"] = settings.get("data_root") or saved.get("data_root")
+        follow_teacher(settings, saved, _located_data(settings["data_root"]))
+    elif "teacher" in settings and settings.get("targets", {}) is None:
+        _refuse_without_targets(settings["teacher"])
+    if settings.get("classes", "") is None:  # a student's preset leaves them to the teacher
+        settings["classes"] = "19"
     for group in NAMED_GROUPS:
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
     expand_shorthand(settings)
     return settings
+
+
+def _refuse_without_targets(teacher: object) -> None:
+    if teacher is None:
+        raise InputError("A student needs a teacher. Give --teacher RUN, or --teacher base.")
+    raise InputError(
+        f"The teacher {teacher} is not a run folder whose targets the student can take. For base or a shared model, "
+        "write a YAML file with `base: footage-student` and `targets`, as for adapting."
+    )
 
 
 def stated_settings(preset_or_file: str | Path, overrides: Mapping[str, Any]) -> Settings:
@@ -89,6 +107,8 @@ def build_config(settings: Settings, surveys: Mapping[str, Survey], origin: str 
     settings = _copied(settings)
     fit_labelled_sources(settings, surveys)
     fit_to_cameras(settings, surveys)
+    if settings.get("teacher"):
+        fit_student(settings)
     if teach:
         teach_cameras(settings)
     try:

@@ -30,6 +30,8 @@ class PyramidConfig:
     kind: Literal["fpn", "transformer", "monodevs", "none"] = "fpn"
     width: Annotated[int, Field(gt=0, multiple_of=16)] = 128
     """Channels of every `fpn` level, of the `transformer`'s tokens, or of the `monodevs` levels at strides 4 and 8."""
+    normalised: bool = True
+    """GroupNorm in the `fpn` and its light heads. Without it a crop gives what the whole image gives, and faster."""
 
 
 @dataclass

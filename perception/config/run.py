@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, with_config
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, with_config
 
 from perception.config import terms as built_in
 from perception.config.model import ModelConfig
@@ -47,6 +47,8 @@ class Domain:
     """Width and height of the random training crop; by default `size`."""
     scale: tuple[float, float] = (1.0, 1.0)
     """Range of the random zoom before cropping. Video is neither zoomed nor cropped."""
+    rare_crops: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The share of crops that are placed on one of the frame's rarer classes, if it has labels."""
     jitter: float = 0.2
     """Strength of the colour jitter that half of the samples get."""
     flip: bool = True
@@ -164,7 +166,10 @@ class Config:
     model: ModelConfig = field(default_factory=ModelConfig)
     init_from: str | None = None
     """A run folder, or `base`, whose network this run starts from, at step 0 and with fresh optimisers."""
+    teacher: str | None = None
+    """A run folder, or `base`, whose labels and depth this run learns. Without `targets`, it takes that run's."""
 
+    teaching: built_in.TeachingConfig = field(default_factory=built_in.TeachingConfig)
     source_labels: built_in.SourceLabelsConfig = field(default_factory=built_in.SourceLabelsConfig)
     source_depth: built_in.SourceDepthConfig = field(default_factory=built_in.SourceDepthConfig)
     sfm: built_in.SfmConfig = field(default_factory=built_in.SfmConfig)
@@ -248,6 +253,10 @@ class Config:
     def weighs(self, loss: str) -> bool:
         """Whether any step does."""
         return any(stage.steps and stage.weights.get(loss) for stage in self.stages.values())
+
+    @property
+    def is_student(self) -> bool:
+        return self.weighs("teacher_labels") or self.weighs("teacher_depth")
 
     @property
     def domains(self) -> dict[str, Domain]:

@@ -32,6 +32,10 @@ def domain_settings(settings: Settings) -> dict[str, Settings]:
 
 def anchor_paths(settings: Settings, folder: Path) -> None:
     """Make the paths of the user's own files absolute, taking relative ones from `folder`."""
+    if isinstance(teacher := settings.get("teacher"), str | Path):
+        located = _located(str(teacher), folder)
+        is_named = str(teacher).startswith("hf:") or (teacher == "base" and not Path(located, "config.yaml").exists())
+        settings["teacher"] = teacher if is_named else located
     for place, domain in domain_settings(settings).items():
         holders = [
             (domain, "footage"),

@@ -55,6 +55,14 @@ class PointsConfig:
 
 
 @dataclass
+class TeachingConfig:
+    frames: PositiveInt = 150
+    """At most how many frames of each target the teacher labels."""
+    encoder_weights: str = "hub"
+    """For a teacher that lacks its encoder, as the base does: `hub`, or the path of those weights."""
+
+
+@dataclass
 class ConfusionConfig:
     ramp: PositiveFloat | None = 10.0
     """The reversal grows as 2 / (1 + exp(-ramp * progress)) - 1 over the steps that weigh it; null keeps it at 1."""

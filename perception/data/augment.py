@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 from torchvision.transforms.v2 import functional as colour
 
@@ -15,6 +16,8 @@ from perception.config.run import Domain
 from perception_datasets import IGNORE, Sample
 
 GREY = 0.5
+FEW_CELLS = 20
+"""Of 4 x 4 pixels. A class with fewer is a speck, and is not sought."""
 
 
 def zoom_and_crop(sample: Sample, domain: Domain, rng: Generator) -> Sample:
@@ -22,7 +25,19 @@ def zoom_and_crop(sample: Sample, domain: Domain, rng: Generator) -> Sample:
     width, height = (round(side * zoom) for side in sample.size)
     crop = domain.crop or domain.size
     left, top = rng.integers(width - crop[0] + 1), rng.integers(height - crop[1] + 1)
-    return sample.resized((width, height)).cropped(int(left), int(top), crop)
+    sample = sample.resized((width, height))
+    if domain.rare_crops and sample.labels is not None and rng.random() < domain.rare_crops:
+        corner = _pixel_of_any_class(sample.labels, rng) - rng.uniform(0.2, 0.8, 2) * crop
+        left, top = corner.clip(0, (width - crop[0], height - crop[1]))
+    return sample.cropped(int(left), int(top), crop)
+
+
+def _pixel_of_any_class(labels: NDArray[np.uint8], rng: Generator) -> NDArray:
+    """(x, y). The smaller a class's area, the likelier it is drawn, as in DAFormer's rare class sampling."""
+    coarse = labels[::4, ::4]
+    chances = (np.bincount(coarse.ravel())[coarse] + FEW_CELLS) ** -1.5
+    row, column = np.unravel_index(rng.choice(coarse.size, p=(chances / chances.sum()).ravel()), coarse.shape)
+    return 4 * np.array([column, row])
 
 
 def _turn_hue(frames: Tensor, turns: float) -> Tensor:

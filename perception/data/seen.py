@@ -81,12 +81,13 @@ def load_seen(run: Path, config: Config) -> Seen:
 
 
 def _seen(config: Config, readers: Iterable[tuple[str, Reader]]) -> Seen:
-    earlier = Seen()
-    if config.init_from:
+    earlier = [Seen()]
+    for name in filter(None, (config.init_from, config.teacher)):
         with suppress(InputError):  # a resumed run no longer needs that one
-            origin = runs.find_run(config.init_from)
-            earlier = load_seen(origin, runs.run_config(origin))
-    labelled, unlabelled = [earlier.labelled], [earlier.unlabelled]
+            origin = runs.find_run(name)
+            earlier.append(load_seen(origin, runs.run_config(origin)))
+    labelled, unlabelled = [each.labelled for each in earlier], [each.unlabelled for each in earlier]
     for domain, reader in readers:
         (labelled if domain in config.sources else unlabelled).append(thumbnails(reader, Path(config.cache_dir)))
-    return Seen(np.concatenate(labelled), np.concatenate(unlabelled), earlier.unknown)
+    unknown = tuple(name for each in earlier for name in each.unknown)
+    return Seen(np.concatenate(labelled), np.concatenate(unlabelled), unknown)

@@ -35,15 +35,19 @@ class Stream:
     """By frame, where a frozen encoder's features are cached; empty if they are not."""
     geometry: Sequence[Arrays] = field(default_factory=list)
     """By frame, the `points` and `poses` of a video that has been reconstructed; otherwise empty."""
+    is_taught: bool = False
+    """Whether these are a target's frames once more, with a teacher's labels and depth."""
 
     @property
     def name(self) -> str:
+        if self.is_taught:
+            return f"{self.domain}.taught"
         return f"{self.domain}.video" if self.is_video else self.domain
 
     @property
     def is_primary(self) -> bool:
         """Whether it stands for its domain in terms that need no video."""
-        return not self.is_video or self.settings.stills is None
+        return not self.is_taught and (not self.is_video or self.settings.stills is None)
 
     @property
     def is_augmented(self) -> bool:
@@ -57,7 +61,7 @@ class Stream:
 
     @property
     def offers(self) -> frozenset[Field]:
-        return training_fields(self.reader, self.is_source)
+        return training_fields(self.reader, self.is_source or self.is_taught)
 
 
 def open_streams(config: Config, is_new: bool = True, is_quiet: bool = False) -> list[Stream]:

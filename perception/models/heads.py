@@ -1,21 +1,19 @@
 """Segmentation heads: one pyramid level -> class logits at that level's size."""
 
-import math
-
 import torch
 from timm.layers import SEModule
 from torch import Tensor, nn
 
 from perception.models.atrous import AtrousConv
-from perception.models.layers import GroupNorm
+from perception.models.layers import group_norm
 
 
 class LightHead(nn.Sequential):
     """Per pixel only: the pyramid holds the context, so that a head for each target costs little."""
 
-    def __init__(self, channels: int, classes: int) -> None:
+    def __init__(self, channels: int, classes: int, normalised: bool = True) -> None:
         width = min(channels, 256)
-        hidden = nn.Conv2d(channels, width, 1, bias=False), GroupNorm(math.gcd(width, 8), width), nn.ReLU()
+        hidden = nn.Conv2d(channels, width, 1, bias=not normalised), group_norm(width, normalised), nn.ReLU()
         super().__init__(*hidden, nn.Conv2d(width, classes, 1))
 
 

@@ -24,10 +24,14 @@ def mixes_images(module: nn.Module) -> bool:
     return any(isinstance(part, _BatchNorm) and part.training for part in module.modules())
 
 
-def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+def group_norm(channels: int, normalised: bool = True) -> nn.Module:
+    return GroupNorm(math.gcd(channels, 8), channels) if normalised else nn.Identity()
+
+
+def conv_block(inputs: int, outputs: int, stride: int = 1, normalised: bool = True) -> nn.Sequential:
     """GroupNorm, so that a batch of 1 trains and no statistics are shared between domains."""
-    conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-    return nn.Sequential(conv, GroupNorm(math.gcd(outputs, 8), outputs), nn.ReLU(inplace=True))
+    conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=not normalised)
+    return nn.Sequential(conv, group_norm(outputs, normalised), nn.ReLU(inplace=True))
 
 
 def unfolding(inputs: int, outputs: int) -> nn.Sequential:

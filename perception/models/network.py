@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +27,7 @@ class Network(nn.Module):
         decoder = AttentionDepthDecoder if config.depth and config.depth.kind == "attention" else DepthDecoder
         self.depth = decoder(config.depth, self.pyramid.channels, self.pyramid.strides) if config.depth else None
         self.head_names = [] if config.head == "none" else [AGNOSTIC, *targets]
-        head = AsppHead if config.head == "aspp" else LightHead
+        head = AsppHead if config.head == "aspp" else partial(LightHead, normalised=config.pyramid.normalised)
         channels = self.pyramid.channels[self.pyramid.semantic]
         predicted = config.predicted_classes(classes)
         self.regroup = Regroup(predicted.groups(classes), len(predicted))

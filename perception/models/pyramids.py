@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from perception.config.model import PyramidConfig
 from perception.geometry.warping import resize
-from perception.models.layers import TokenMixer, conv_block, unfolding
+from perception.models.layers import TokenMixer, conv_block, group_norm, unfolding
 from perception_datasets import InputError
 
 
@@ -40,13 +40,14 @@ class FeaturePyramid(Pyramid):
     comes from striding on.
     """
 
-    def __init__(self, channels: list[int], strides: list[int], width: int) -> None:
+    def __init__(self, channels: list[int], strides: list[int], width: int, normalised: bool = True) -> None:
         super().__init__(channels, strides)
         self.channels, self.strides, self.semantic = [width] * 4, [4, 8, 16, 32], 0
         self.level_of = {k: min(round(math.log2(s)) - 2, 3) for k, s in enumerate(strides) if s >= 4}
         finest, coarsest = min(self.level_of.values()), max(self.level_of.values())
         self.lateral = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(channels[k], width, 1, bias=False), nn.GroupNorm(8, width)) for k in self.level_of
+            nn.Sequential(nn.Conv2d(channels[k], width, 1, bias=False), group_norm(width, normalised))
+            for k in self.level_of
         )
         self.detail = nn.ModuleList(
             conv_block(width, width, 2) if level else nn.Sequential(conv_block(3, 16, 2), conv_block(16, width, 2))
@@ -58,7 +59,7 @@ class FeaturePyramid(Pyramid):
             for level in range(finest)
         )
         self.coarsen = nn.ModuleList(conv_block(width, width, 2) for _ in range(coarsest, 3))
-        self.blend = nn.ModuleList(conv_block(width, width) for _ in range(4))
+        self.blend = nn.ModuleList(conv_block(width, width, normalised=normalised) for _ in range(4))
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
         height, width = maps[0].shape[-2:]
@@ -144,5 +145,7 @@ class MonoDevsPyramid(Pyramid):
 def build_pyramid(config: PyramidConfig, channels: list[int], strides: list[int]) -> Pyramid:
     if config.kind == "none":
         return Pyramid(channels, strides)
-    kinds = {"fpn": FeaturePyramid, "transformer": TransformerPyramid, "monodevs": MonoDevsPyramid}
+    if config.kind == "fpn":
+        return FeaturePyramid(channels, strides, config.width, config.normalised)
+    kinds = {"transformer": TransformerPyramid, "monodevs": MonoDevsPyramid}
     return kinds[config.kind](channels, strides, config.width)

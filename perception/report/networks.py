@@ -13,10 +13,14 @@ from perception.evaluation.evaluate import PredictFrame, map_frames
 from perception.evaluation.segmentation import LabelProtocol
 from perception.inference.predictor import Predictor
 from perception.ranks import Ranks
-from perception_datasets import Reader, size_of
+from perception.training.teaching import load_teacher
+from perception_datasets import InputError, Reader, size_of
 
 Networks = Mapping[str, Predictor]
-"""`after`, preceded by `before` if the run kept that. Give them each image in turn, as they may share an encoder."""
+"""`after`, preceded by `before` if the run kept that. A student's `before` is its teacher, if that is at hand.
+
+Give them each image in turn, as they may share an encoder.
+"""
 
 
 class _Remembered:
@@ -35,6 +39,11 @@ class _Remembered:
 
 def load_networks(run: Path, device: torch.device | str) -> Networks:
     after = Predictor.load(run, device)
+    if after.config.teacher:
+        try:
+            return {"before": load_teacher(after.config, str(device)), "after": after}
+        except InputError:
+            return {"after": after}
     before = Predictor.load(run, device, file=runs.BEFORE) if (run / runs.BEFORE).exists() else None
     if not (before and before.step < after.step):
         return {"after": after}

@@ -53,7 +53,7 @@ def write_report(
 
     classes, draw = class_set(config.classes), Charts(config)
     colours = dict(zip(classes.names, map(_css, classes.colours), strict=True))
-    untrained = steps.get("before") == 0 and config.init_from is None
+    untrained = steps.get("before") == 0 and config.init_from is None and not config.teacher
     metres = np.geomspace(*DEPTH_RANGE, 9)
     launches = run / runs.LAUNCHES
     page = _JINJA.get_template("report.html").render(
@@ -74,7 +74,7 @@ def write_report(
         frames=FRAMES,
         colours=colours,
         depth_scale=dict(zip(metres.tolist(), map(_css, colour_depth(metres)), strict=True)),
-        signals=signals(config, log, probes, scores, compare="before" in steps and not untrained),
+        signals=signals(config, log, probes, scores, compare="before" in steps and not (untrained or config.teacher)),
         explanations=yaml.safe_load((TEMPLATES / "signals.yaml").read_bytes()),
         curves=_curves(log, draw, colours),
         draw=draw,

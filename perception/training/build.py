@@ -17,6 +17,7 @@ from perception.training.batch_sizes import syncs_batch_norm
 from perception.training.new_classes import fit_new_classes
 from perception.training.objective import Objective
 from perception.training.starting import build_network
+from perception.training.teaching import load_teacher
 from perception.training.terms import Sfm, weighted_terms
 from perception_datasets import InputError
 from perception_datasets.cores import idle_cores, usable_cores
@@ -60,6 +61,8 @@ def _default_threads() -> int:
 def check_weights(config: Config) -> None:
     """That a new run can get those that it starts from, before its data is prepared."""
     build_network(config)
+    if config.teacher:
+        load_teacher(config)
     if config.weighs("points"):
         base_guide(config, "cpu")
     elif Sfm in weighted_terms(config):

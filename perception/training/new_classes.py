@@ -62,7 +62,7 @@ def fit_new_classes(config: Config, network: Network, streams: list[Stream]) -> 
 @torch.no_grad()
 def _examples(config: Config, network: Network, stream: Stream, classes: ClassSet, new: list[int]) -> Iterator[Example]:
     """Frames that show a new class come first."""
-    if "labels" not in stream.offers or stream.settings.stills is None:
+    if not stream.is_source or "labels" not in stream.offers or stream.settings.stills is None:
         return
     told = dataset_classes(stream.settings.stills, classes)
     if not (knows := [index for index in new if classes.contents[index] in told.contents]):

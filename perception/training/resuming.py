@@ -7,6 +7,7 @@ from perception import runs
 from perception.config.load import differences
 from perception.config.run import Config
 from perception.data.entries import dataset_entries
+from perception.training.teaching import teacher_fingerprint
 from perception_datasets import InputError
 from perception_datasets.custom.clips import clip_files
 from perception_datasets.io.files import read_json
@@ -36,7 +37,9 @@ def check_resumable(run: Path, config: Config, inputs: Inputs) -> None:
         raise InputError("\n".join([f"{run} was trained on other files:", *lines[:SHOWN], *more, advice]))
 
     for key, (old, new) in differences(runs.run_config(run), config).items():
-        has_moved = old and new and key.endswith((".root", ".mask.image")) and (key in inputs or ".val_" in key)
+        has_moved = (
+            old and new and key.endswith((".root", ".mask.image", "teacher")) and (key in inputs or ".val_" in key)
+        )
         if not (has_moved or key.split(".")[0] in MAY_CHANGE or key.endswith(".frame_size")):
             lines.append(f"  {key}: {old} -> {new}")
     if lines:
@@ -46,7 +49,7 @@ def check_resumable(run: Path, config: Config, inputs: Inputs) -> None:
 
 
 def own_inputs(config: Config) -> Inputs:
-    """None if it trains from packs, which check their own files."""
+    """Without those that are in packs, which check their own files."""
     inputs: Inputs = {}
     fingerprint_of = cache(_fingerprint)
     for entry in (x for x in dataset_entries(config) if x.trains and x.is_custom and not config.packs):
@@ -59,6 +62,8 @@ def own_inputs(config: Config) -> Inputs:
             files = [path for paths in clip_files(root, masks).values() for path in paths]
         for key, paths in ((f"{entry.role}.root", files), ("mask.image", masks)):
             inputs[f"{place}.{key}"] = [(_name(x, root), fingerprint_of(x)) for x in paths if x.is_file()]
+    if config.teacher:
+        inputs["teacher"] = [("The teacher", teacher_fingerprint(config))]
     return inputs
 
 

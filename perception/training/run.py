@@ -24,6 +24,7 @@ from perception.training.launches import describe_launch, record_launch
 from perception.training.objective import Objective
 from perception.training.resuming import Inputs, check_empty, check_resumable, own_inputs
 from perception.training.starting import earlier_masks
+from perception.training.teaching import taught
 from perception.training.trainer import Trainer
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
@@ -48,6 +49,7 @@ def train(config: Config, run: Path, ranks: Ranks, resume: bool = False, stop_af
         opened = ranks.main_first(lambda: open_streams(config, is_new and ranks.is_main, is_quiet=not ranks.is_main))
         frames = {stream.name: len(stream.reader) for stream in opened}
         streams, outcomes = stack.enter_context(reconstructed(config, opened, ranks))
+        streams = streams + stack.enter_context(taught(config, opened, ranks))
         if keeps_depth(config, streams):
             ranks.print("No video teaches depth, so it stays as it was, and only the heads train.", sys.stderr)
         objective, progress = _start_or_restore(config, run, ranks, streams, frames)
@@ -90,5 +92,5 @@ def _record_data(run: Path, config: Config, streams: list[Stream], inputs: Input
     if inputs:
         write_atomically(run / runs.INPUTS, json.dumps(inputs))
     real = [(stream.domain, stream.reader) for stream in streams if not isinstance(stream.reader, WorldReader)]
-    if (real or config.init_from) and not (run / runs.SEEN).exists():
+    if (real or config.init_from or config.teacher) and not (run / runs.SEEN).exists():
         record_seen(run, config, real)

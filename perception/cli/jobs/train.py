@@ -27,7 +27,8 @@ from perception_datasets.io.atomic import check_writable
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
     folder = args.out or (runs.newest_run(runs.CONFIG) if args.resume else None)
     origin = overrides.get("init_from")
-    saved, chosen = None, args.config or ("demo" if origin in (None, "base") else str(runs.find_run(origin).absolute()))
+    usual = "footage-student" if "teacher" in overrides else "demo"
+    saved, chosen = None, args.config or (usual if origin in (None, "base") else str(runs.find_run(origin).absolute()))
     # With --config, --resume also starts a run that does not exist yet, as a requeued job needs.
     if folder and args.resume and (not args.config or (folder / runs.CONFIG).exists()):
         saved, chosen = runs.run_config(folder), args.config or folder / runs.CONFIG

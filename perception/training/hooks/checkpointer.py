@@ -47,7 +47,9 @@ class Checkpointer(Hook):
 
 
 def _first_adapting_step(trainer: Trainer) -> int | None:
-    """That of the first stage that reads a target."""
+    """That of the first stage that reads a target. A student has none, since it is compared with its teacher."""
+    if trainer.config.is_student:
+        return None
     for name, steps in trainer.config.stage_steps.items():
         if steps and not all(stream.is_source for stream in trainer.objective.needs(trainer.config.stages[name])):
             return steps.start

@@ -11,6 +11,7 @@ from perception.training.terms.coast import Coast
 from perception.training.terms.points import Points
 from perception.training.terms.sfm import Sfm
 from perception.training.terms.source import SourceDepth, SourceLabels
+from perception.training.terms.teacher import TeacherDepth, TeacherLabels
 from perception_datasets import InputError
 from perception_datasets.plugins import import_subclass
 
@@ -28,7 +29,7 @@ BUILT_IN: dict[str, type[Term]] = {
 
 def weighted_terms(config: Config) -> list[type[Term]]:
     """The terms that some stage gives a weight above 0."""
-    terms = [*BUILT_IN.values(), *_extra_terms(config)]
+    terms = [*BUILT_IN.values(), TeacherLabels, TeacherDepth, *_extra_terms(config)]
     known = [loss for term in terms for loss in term.losses]
     if len(set(known)) < len(known):
         raise InputError(f"Two terms use one name for their losses: {', '.join(known)}.")
@@ -42,6 +43,10 @@ def weighted_terms(config: Config) -> list[type[Term]]:
 def check_terms(config: Config) -> Config:
     """Refuse a misspelt weight or setting before any long work. The result has the extra terms' defaults too."""
     weighted_terms(config)
+    if config.is_student and not config.teacher:
+        raise InputError("A student needs a teacher. Give --teacher RUN, or --teacher base.")
+    if config.teacher and not config.is_student:
+        raise InputError("No stage weighs teacher_labels or teacher_depth, as those of the preset footage-student do.")
     settings = {term.losses[0]: term.read_settings(config) for term in _extra_terms(config) if term.Settings}
     if unknown := set(config.terms) - set(settings):
         raise InputError(

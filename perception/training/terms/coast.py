@@ -215,7 +215,7 @@ class Coast(Term):
 def _donor(config: Config, streams: list[Stream]) -> Stream:
     """The first source whose labels tell all of the run's classes apart."""
     classes = class_set(config.classes)
-    for stream in (stream for stream in streams if "labels" in stream.offers):
+    for stream in (stream for stream in streams if stream.is_source and "labels" in stream.offers):
         if stream.settings.stills and dataset_classes(stream.settings.stills, classes).names == classes.names:
             return stream
     raise InputError("coast.class_mix needs a source that is labelled in all of the run's classes.")

@@ -1,5 +1,7 @@
 """Supervision by the virtual world, or by any other labelled source."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -81,7 +83,7 @@ class SourceLabels(Term):
         self.errors = nn.ModuleList(LabelError(config, stream) for stream in self.streams)
 
     def takes(self, stream: Stream, network: Network) -> bool:
-        return "labels" in stream.offers and bool(network.head_names)
+        return stream.is_source and "labels" in stream.offers and bool(network.head_names)
 
     def needs(self, stream: Stream) -> set[Need]:
         return {"labels"}
@@ -105,7 +107,7 @@ class SourceLabels(Term):
 class SourceDepth(Term):
     """MonoDEVSNet's weighted L1, at full size, as a mean over the four scales and all pixels."""
 
-    losses = ("source_depth",)
+    losses: ClassVar[tuple[str, ...]] = ("source_depth",)
     requires = "a source with depth and a camera, and a depth decoder"
 
     def __init__(self, config: Config, network: Network, streams: list[Stream]) -> None:
@@ -116,7 +118,7 @@ class SourceDepth(Term):
         self.by_label = torch.nn.Buffer(by_label, persistent=False)
 
     def takes(self, stream: Stream, network: Network) -> bool:
-        return {"depth", "camera"} <= stream.offers and network.depth is not None
+        return stream.is_source and {"depth", "camera"} <= stream.offers and network.depth is not None
 
     def needs(self, stream: Stream) -> set[Need]:
         by_class = self.settings.class_weights and "labels" in stream.offers
@@ -135,4 +137,4 @@ class SourceDepth(Term):
         if settings.edges:
             by_image = by_image + settings.edges * slope_error(finest, truth, settings.max_depth)
         view.show("true_depth", "depth", truth[:, 0])
-        return {"source_depth": Loss(view.partial_mean(by_image), self.share(view.stream))}
+        return {self.losses[0]: Loss(view.partial_mean(by_image), self.share(view.stream))}
