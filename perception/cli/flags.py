@@ -11,9 +11,10 @@ MAX_THREADS = 1024
 
 def add_run_flags(parser: argparse.ArgumentParser, group: argparse._ActionsContainer | None = None) -> None:
     """--checkpoint goes into `group`, if there is one."""
-    default = "a run folder, or base; by default the newest folder in runs/, or else base"
+    default = "a run or shared folder, hf:OWNER/NAME, or base; by default the newest folder in runs/, or else base"
     (group or parser).add_argument("--checkpoint", type=user_path, metavar="RUN", help=default)
-    parser.add_argument("--encoder", type=user_path, metavar="FOLDER", help="the base's encoder, in place of the hub")
+    encoder = "the encoder that the base or a shared model leaves out, in place of the hub"
+    parser.add_argument("--encoder", type=user_path, metavar="FOLDER", help=encoder)
 
 
 def add_classes_flag(parser: argparse.ArgumentParser) -> None:

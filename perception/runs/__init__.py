@@ -12,6 +12,7 @@ from perception.runs.folder import (
     RUNS,
     SEEN,
     find_run,
+    is_shared,
     newest_run,
     run_config,
 )

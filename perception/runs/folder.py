@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perception.config.load import load_config
 from perception.config.run import Config
+from perception.config.shared import SHARED, find_shared, read_shared
 from perception_datasets import InputError
 from perception_datasets.io.atomic import remove_abandoned
 
@@ -28,7 +29,12 @@ REPORT = "report.html"
 
 
 def find_run(name: Path | str) -> Path:
-    """`base` is the model in the package, unless there is a run folder of that name."""
+    """The folder of a run or of a shared model, which `hf:OWNER/NAME` downloads.
+
+    `base` is the model in the package, unless there is such a folder of that name.
+    """
+    if shared := find_shared(name):
+        return shared
     run = Path(name).expanduser()
     return BASE if str(name) == "base" and not (run / CONFIG).is_file() else run
 
@@ -43,9 +49,16 @@ def newest_run(holding: str = MODEL) -> Path:
     return max(found, key=lambda path: path.stat().st_mtime).parent
 
 
+def is_shared(run: Path) -> bool:
+    """Whether perception-share wrote this folder, which then holds a model and nothing of its training."""
+    return (run / SHARED).is_file() and not (run / CONFIG).exists()
+
+
 def run_config(run: Path) -> Config:
+    if is_shared(run):
+        return read_shared(run).config()
     if not (run / CONFIG).is_file():
-        raise InputError(f"{run} is not a run folder: it has no {CONFIG}.")
+        raise InputError(f"{run} is not a run folder: it has no {CONFIG}, nor the {SHARED} of a shared model.")
     return load_config(run / CONFIG)
 
 

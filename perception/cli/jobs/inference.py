@@ -33,7 +33,9 @@ def mount_is_unused(options: CameraOptions, predictor: Predictor) -> bool:
 def choose_run(checkpoint: Path | None) -> tuple[Path, str]:
     """The run to load, and words for it."""
     if checkpoint:
-        return checkpoint, "the base" if runs.find_run(checkpoint) == runs.BASE else f"the run: {checkpoint}"
+        found = runs.find_run(checkpoint)
+        kind = "the shared model" if runs.is_shared(found) else "the run"
+        return checkpoint, "the base" if found == runs.BASE else f"{kind}: {checkpoint}"
     try:
         newest = runs.newest_run()
     except InputError:
