@@ -68,9 +68,9 @@ def test_a_reduced_jpeg_keeps_its_edges_in_place(tmp_path):
     assert white_columns == pytest.approx(32 * 41 / 401, abs=0.1)  # 3.76, if the rounded-up size were stretched
 
 
-def test_labels_and_confidence_are_those_of_the_enlarged_softmax():
+@pytest.mark.parametrize("size", [(45, 31), (7, 6), (3, 2), (1, 1), (2, 500)])
+def test_labels_and_confidence_are_those_of_the_enlarged_softmax(size):
     logits = 30 * torch.randn(1, 5, 6, 7)
-    expected = F.interpolate(logits, (31, 45), mode="bilinear")[0].softmax(0).max(0)
-    labels, best = best_class(logits, (31, 45))
-    assert torch.equal(labels.long(), expected.indices)
-    assert torch.allclose(probability(logits, best), expected.values, atol=1e-4)
+    expected = F.interpolate(logits, size[::-1], mode="bilinear")[0].softmax(0).max(0)
+    assert np.array_equal(best_class(logits, size), expected.indices)
+    assert np.allclose(probability(logits, size), expected.values, atol=1e-4)

@@ -170,24 +170,21 @@ def test_a_run_names_its_own_classes(tmp_path):
 
 
 def test_maps_come_back_on_the_lenss_own_pixels_rim_included():
-    def directions(image, camera):
-        return {
-            "x": torch.from_numpy(camera.rays()[None, None, ..., 0]),
-            "red": torch.tensor(image[None, None, ..., 0]).float(),
-        }
+    def directions(views):
+        ((image, camera, *_),) = views
+        red = torch.tensor(image[None, None, ..., 0]).float()
+        return [{"x": torch.from_numpy(camera.rays()[None, None, ..., 0]), "red": red}]
 
     image = pixels((192, 128))
-    maps, seen = through_lens(directions, image, BARREL, (96, 64))
+    maps, seen = through_lens(image, BARREL, (96, 64), "").run(directions)
     assert seen.all() and covered(BARREL).mean() < 0.9
     assert np.allclose(maps["x"][0, 0], BARREL.rays()[..., 0], atol=4e-3)
     assert abs(maps["red"][0, 0].numpy() - image[..., 0]).mean() < 1
 
 
 def test_views_that_disagree_leave_no_seam():
-    def width(image, camera):
-        return {"x": torch.full((1, 1, 8, 8), float(camera.width > 192))}
-
-    values = through_lens(width, pixels((192, 128)), BARREL, (96, 64))[0]["x"][0, 0]
+    outputs = [{"x": torch.full((1, 1, 8, 8), value)} for value in (0.0, 1.0)]
+    values = through_lens(pixels((192, 128)), BARREL, (96, 64), "").finish(outputs)[0]["x"][0, 0]
     assert (values[64, 96], values[0, 0]) == (0, 1)
     assert max(values.diff(dim=0).abs().max(), values.diff(dim=1).abs().max()) < 0.15
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from perception import Predictor, runs
 from perception.cli import train
-from perception.inference import predictor
+from perception.inference import prediction, predictor
 from perception.signals import INTERRUPTED
 from perception_datasets.io.atomic import PARTIAL_FILES
 from perception_datasets.io.identity import digest
@@ -68,8 +68,8 @@ def test_a_rerun_does_only_what_is_missing_even_after_a_torn_ledger(run, tmp_pat
     whole, ledger = files(out), out / ".predictions"
     ledger.write_bytes(ledger.read_bytes()[:-30])
     (out / "0_labels.png").unlink()
-    calls, plain = [], Predictor.predict
-    monkeypatch.setattr(Predictor, "predict", lambda *args, **more: calls.append(1) or plain(*args, **more))
+    calls, plain = [], Predictor.plan
+    monkeypatch.setattr(Predictor, "plan", lambda *args, **more: calls.append(1) or plain(*args, **more))
     for expected in (2, 2):
         command(run, tmp_path / "in", out)
         assert files(out) == whole and len(calls) == expected
@@ -146,8 +146,8 @@ def test_an_absurd_size_is_refused_and_a_photo_too_large_for_memory_costs_no_oth
     photo(tmp_path / "in/big.png", (300, 200)), photo(tmp_path / "in/small.png")
     with pytest.raises(SystemExit, match="at most 16 megapixels, not 40000x20000"):
         command(run, tmp_path / "in", tmp_path / "out", "--size", 40000, 20000)
-    plain = predictor.best_class
-    monkeypatch.setattr(predictor, "best_class", lambda x, size: plain(x, (2**24, 2**24) if size[1] == 300 else size))
+    plain = prediction.best_class
+    monkeypatch.setattr(prediction, "best_class", lambda x, size: plain(x, (2**44, 1) if size[0] == 300 else size))
     with pytest.raises(SystemExit, match="1 of 2"):
         command(run, tmp_path / "in", tmp_path / "out")
     assert "big.png: it is too large for the memory" in capsys.readouterr().err

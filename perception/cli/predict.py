@@ -25,6 +25,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--size", nargs=2, type=int, metavar=("W", "H"), help="the network's input; by default the run chooses")
     add_head_flag(parser)
     add("--device", choices=("cpu", "cuda"), help="by default cuda, if there is a GPU")
+    add("--batch", type=int, metavar="N", help="images in one pass of the network; by default 1, or 8 on a GPU")
     add_threads_flag(parser)
     args = parser.parse_args(argv)
     args.size = args.size and tuple(args.size)

@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perception.evaluation.depth import MIN_DEPTH, blend_flipped
-from perception.evaluation.evaluate import PredictFrame
+from perception.evaluation.evaluate import NetworkPredictions
 from perception.evaluation.segmentation import LabelProtocol, conversion
 from perception.evaluation.sets import ScoringSet
-from perception.inference.cameras import CameraOptions
+from perception.inference.cameras import CameraOptions, FoundCamera
+from perception.inference.plans import Plan, join
+from perception.inference.prediction import Draft
 from perception.inference.predictor import Predictor
 from perception_datasets import NEAR_SHAPE, Camera, InputError, Reader, Size, same_shape, size_of
 from perception_datasets.custom.labelled import Labelled
@@ -22,7 +24,7 @@ def network_predictions(
     head: str | None = None,
     flip: bool = False,
     options: CameraOptions | None = None,
-) -> PredictFrame:
+) -> NetworkPredictions:
     """Labels by `head`, or depth, which `flip` blends with that of the mirrored image.
 
     `options` win over the reader's own cameras.
@@ -39,7 +41,9 @@ def _camera(reader: Reader, index: int, size: Size, options: CameraOptions) -> C
     return camera and options.mounted(camera)
 
 
-def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool, options: CameraOptions) -> PredictFrame:
+def _depth(
+    predictor: Predictor, reader: Reader, size: Size | None, flip: bool, options: CameraOptions
+) -> NetworkPredictions:
     if predictor.network.depth is None:
         raise InputError("This run has no depth decoder: it was trained with `model.depth: null`.")
     if not options.has_focal_length:
@@ -47,26 +51,38 @@ def _depth(predictor: Predictor, reader: Reader, size: Size | None, flip: bool, 
             raise InputError(f"Metres need a focal length. Put a {CAMERA} beside images/, or give --fov or --camera.")
         reader.require("camera")
 
-    def inverse(image: NDArray[np.uint8], camera: Camera, output: Size) -> NDArray:
-        depth = predictor(image, camera, size, output=output, mask=False, skip={"labels"}).depth
-        assert depth is not None
-        return 1 / depth.clip(MIN_DEPTH)  # a fisheye's far rim has none
-
-    def predict(index: int, output: Size) -> NDArray:
+    def plan(index: int, output: Size) -> Plan[NDArray]:
         image = reader.image(index)
         camera = _camera(reader, index, size_of(image), options)
         assert camera is not None
-        values = inverse(image, camera, output)
-        if flip:
-            values = blend_flipped(values, np.fliplr(inverse(np.fliplr(image), camera.flipped(), output)))
-        return 1 / values
+        views = [(image, camera), (np.fliplr(image), camera.flipped())][: 1 + flip]
 
-    return predict
+        def blend(drafts: list[Draft]) -> NDArray:
+            plain, *mirrored = (_inverse_depth(draft, output) for draft in drafts)
+            return 1 / (blend_flipped(plain, np.fliplr(*mirrored)) if flip else plain)
+
+        return join([_plan(predictor, *view, size, predictor.trained_head()) for view in views]).then(blend)
+
+    return NetworkPredictions(predictor, plan)
+
+
+def _inverse_depth(draft: Draft, output: Size) -> NDArray[np.float32]:
+    depth = draft.enlarged(output, skip={"labels"}).depth
+    assert depth is not None
+    return 1 / depth.clip(MIN_DEPTH)  # a fisheye's far rim has none
+
+
+def _plan(
+    predictor: Predictor, image: NDArray[np.uint8], camera: Camera | None, size: Size | None, head: str
+) -> Plan[Draft]:
+    predictor.check(size, head)
+    found = FoundCamera(CameraOptions(camera=camera).given(size_of(image)), None)
+    return predictor.plan(image, found, size, head, mask=False)
 
 
 def _labels(
     predictor: Predictor, reader: Reader, size: Size | None, head: str, protocol: LabelProtocol, options: CameraOptions
-) -> PredictFrame:
+) -> NetworkPredictions:
     if not predictor.network.head_names:
         raise InputError("This run has no segmentation head: it was trained with `model.head: none`.")
     predictor.check(size, head)
@@ -74,7 +90,7 @@ def _labels(
         predictor = predictor.in_classes(protocol.classes)
     table = conversion(predictor.classes, protocol.classes)
 
-    def predict(index: int, output: Size) -> NDArray[np.uint8]:
+    def plan(index: int, output: Size) -> Plan[NDArray]:
         image, camera, seen_at = reader.image(index), None, size
         # Public datasets are stretched, as the papers do. A user's own photos may have any shape.
         if size is None or (isinstance(reader, Labelled) and not same_shape(size, size_of(image), NEAR_SHAPE)):
@@ -83,8 +99,12 @@ def _labels(
             seen_at = predictor.input_size(size_of(image), camera)
         # Labels need the camera only to be undistorted, and without it no depth is computed.
         lens = camera if camera and camera.distorts else None
-        prediction = predictor(image, lens, seen_at, head, output, mask=False, skip={"confidence"})
-        assert prediction.labels is not None
-        return look_up(table, prediction.labels)
 
-    return predict
+        def convert(draft: Draft) -> NDArray:
+            labels = draft.enlarged(output, skip={"confidence"}).labels
+            assert labels is not None
+            return look_up(table, labels)
+
+        return _plan(predictor, image, lens, seen_at, head).then(convert)
+
+    return NetworkPredictions(predictor, plan)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 from pathlib import Path, PurePath
 
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from perception.evaluation.depth import DepthProtocol
-from perception.evaluation.evaluate import PredictFrame, map_frames
+from perception.evaluation.evaluate import NetworkPredictions, PredictFrame, map_plans
 from perception.evaluation.segmentation import LabelProtocol
 from perception.evaluation.sets import ScoringSet
+from perception.inference.plans import Plan
 from perception.ranks import Ranks
 from perception_datasets import IGNORE, ClassSet, InputError, Reader, Size, resize_map, size_of
 from perception_datasets.camera import size_text
@@ -128,14 +130,16 @@ def _shared_folders(first: PurePath, second: PurePath) -> int:
     return len(list(takewhile(lambda pair: pair[0].name == pair[1].name, pairs)))
 
 
-def write_label_ids(reader: Reader, predict: PredictFrame, classes: ClassSet, folder: Path, ranks: Ranks) -> None:
+def write_label_ids(reader: Reader, predict: NetworkPredictions, classes: ClassSet, folder: Path, ranks: Ranks) -> None:
     """One PNG of Cityscapes label ids per frame, at the image's size and at its own path below `folder`."""
     ids = np.zeros(256, np.uint8)  # 0 is `unlabeled`
     ids[: len(classes)] = classes.cityscapes_ids()
 
-    def write(index: int) -> None:
-        picture = Image.fromarray(ids[predict(index, size_of(reader.image(index)))])
-        with atomic_path(folder / f"{reader.keys[index]}.png", sync=False) as partial:
-            picture.save(partial, "PNG")
+    def write(index: int, labels: NDArray) -> None:
+        with atomic_path(folder / f"{reader.keys[index]}.png", sync=False) as path:
+            Image.fromarray(ids[labels]).save(path, "PNG")
 
-    map_frames(write, range(len(reader)), ranks)
+    def plan(index: int) -> Plan[None]:
+        return predict.plan(index, size_of(reader.image(index))).then(partial(write, index))
+
+    map_plans(plan, predict.predictor, range(len(reader)), ranks)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import BinaryIO
 
 import av
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -63,29 +64,36 @@ def encoded(values: NDArray, kind: str, **options: int) -> bytes:
     return file.getvalue()
 
 
+def png(values: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
+    """Of one channel. OpenCV's default, which codes only runs, suits maps and takes half of Pillow's least time."""
+    return cv2.imencode(".png", values)[1].tobytes()
+
+
+def video_frame(pixels: NDArray[np.uint8], size: Size) -> av.VideoFrame:
+    """RGB as `video_writer` takes it. An odd side gains a pixel, and a frame of another shape gets black bars."""
+    if size_of(pixels) != size:
+        pixels = np.asarray(ImageOps.pad(Image.fromarray(pixels), size))
+    if size[0] % 2 or size[1] % 2:
+        pixels = np.pad(pixels, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), "edge")
+    return av.VideoFrame.from_ndarray(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), np.uint8), "yuv420p")
+
+
 @contextmanager
 def video_writer(
     file: BinaryIO, size: Size, rate: Fraction, bit_rate: float
-) -> Iterator[Callable[[NDArray[np.uint8], float], None]]:
-    """Takes RGB frames and their times in seconds, and writes an MP4 that browsers play, of at most `bit_rate`.
-
-    That needs even sides, so an odd one gains a pixel. A frame of another shape gets black bars.
-    """
-    padding = (0, size[1] % 2), (0, size[0] % 2), (0, 0)
-    options = {"preset": "veryfast", "crf": "20", "maxrate": str(round(bit_rate)), "bufsize": str(round(bit_rate))}
-    options |= {"colorspace": "smpte170m", "bf": "0"}  # the matrix that PyAV applies; B-frames shift uneven times
+) -> Iterator[Callable[[av.VideoFrame, float], None]]:
+    """Takes frames and their times in seconds, and writes an MP4 that browsers play, of at most `bit_rate`."""
+    options = {"preset": "superfast", "crf": "21", "maxrate": str(round(bit_rate)), "bufsize": str(round(bit_rate))}
+    options |= {"colorspace": "smpte170m", "bf": "0"}  # the matrix that OpenCV applies; B-frames shift uneven times
     try:
         with av.open(file, "w", format="mp4") as container:
             stream = container.add_stream("libx264", rate.limit_denominator(1001), options, time_base=TICK)
             assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height, stream.pix_fmt = size[0] + size[0] % 2, size[1] + size[1] % 2, "yuv420p"
+            stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
             last = -1
 
-            def write(pixels: NDArray[np.uint8], time: float) -> None:
+            def write(frame: av.VideoFrame, time: float) -> None:
                 nonlocal last
-                if size_of(pixels) != size:
-                    pixels = np.asarray(ImageOps.pad(Image.fromarray(pixels), size))
-                frame = av.VideoFrame.from_ndarray(np.pad(pixels, padding, "edge"), "rgb24")
                 frame.pts = last = max(round(time / TICK), last + 1)
                 frame.time_base = TICK
                 container.mux(stream.encode(frame))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from perception.inference.cameras import FoundCamera
 from perception.inference.destination import ENDINGS, FRAMES, VIDEO_ENDINGS, Destination, output_stems
 from perception_datasets import InputError, Size
 from perception_datasets.io.atomic import disk_of
@@ -36,6 +37,8 @@ class Input:
     size: Size
     """Of its first frame."""
     video: Video | None
+    found: FoundCamera | None = None
+    """The camera of its first frame, once that has been looked for."""
 
     @classmethod
     def open(cls, path: Path, stem: str, kinds: frozenset[str], recipe: str, stream: int | None) -> "Input":
@@ -87,6 +90,15 @@ def find_inputs(source: Path, destination: Destination) -> dict[Path, str]:
         if is_video(path) and f"{stem}{FRAMES}".casefold() in folders:
             raise InputError(f"The maps of {path} would mix with those of {source / stem}{FRAMES}. Rename either.")
     return dict(zip(paths, stems, strict=True))
+
+
+def share_out(inputs: Sequence[Input], count: int) -> list[list[Input]]:
+    """Among `count` processes, about as many frames each: the longest first, to whichever has fewest."""
+    loads, owners = [0] * count, {}
+    for each in sorted(inputs, key=lambda each: -each.frames):
+        owners[each.stem] = owner = loads.index(min(loads))
+        loads[owner] += each.frames
+    return [[each for each in inputs if owners[each.stem] == owner] for owner in range(count)]
 
 
 def check_room(inputs: Sequence[Input], destination: Destination) -> float:

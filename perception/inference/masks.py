@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,12 @@ def visible_pixels(config: Config, stored: Mapping[str, str], target: str, size:
     masked = {name: x.mask for name, x in config.targets.items() if x.mask}
     if target not in masked:
         raise InputError(f"This run has no mask of {target!r}. Its targets with a mask are {list(masked)}.")
-    visible = replace(masked[target], image=None).visible(size)
-    if target in stored:
-        visible = visible & resize_map(np.asarray(Image.open(io.BytesIO(base64.b64decode(stored[target])))), size)
+    return _visible(masked[target], stored.get(target), size)
+
+
+@lru_cache(maxsize=4)
+def _visible(mask: Mask, stored: str | None, size: Size) -> NDArray[np.bool_]:
+    visible = replace(mask, image=None).visible(size)
+    if stored:
+        visible = visible & resize_map(np.asarray(Image.open(io.BytesIO(base64.b64decode(stored)))), size)
     return visible

@@ -1,73 +1,37 @@
 """A trained run as a function from an image to labels and metres."""
 
 import copy
-import os
 import warnings
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from enum import Enum
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, TypeVar, overload
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from torch import Tensor
 
 from perception import runs
 from perception.config.class_file import load_classes
 from perception.config.input_size import input_size
 from perception.config.run import AGNOSTIC, MAX_PIXELS, MIN_SIDE, Config
-from perception.geometry.warping import resize
-from perception.inference.cameras import CameraOptions, FoundCamera, Source, find_camera
-from perception.inference.distortion import Maps, through_lens
-from perception.inference.labelling import best_class, probability
+from perception.inference.cameras import CameraOptions, FoundCamera
+from perception.inference.distortion import through_lens
+from perception.inference.given import AnyCamera, AnyImage, Opener, Unknown, given_images, is_one_image
 from perception.inference.masks import masking_target, stored_masks, visible_pixels
+from perception.inference.pipeline import Failure, Item, default_batch, run_plans
+from perception.inference.plans import Maps, Plan, View
+from perception.inference.prediction import Draft, Prediction, Skipped
 from perception.inference.regrouping import class_groups
 from perception.models.network import Network
 from perception.models.weights import load_network
 from perception.precision import default_precision
-from perception_datasets import IGNORE, ClassSet, InputError, class_set, resize_image, resize_map
+from perception_datasets import ClassSet, InputError, class_set
 from perception_datasets.camera import Camera, Size, size_of, size_text
-from perception_datasets.io.photos import read_photo
 
-
-class Unknown(Enum):
-    CAMERA = "take it from the EXIF or the run"
-
-
-AnyImage = NDArray[np.uint8] | Image.Image | os.PathLike[str] | str
-AnyCamera = Camera | os.PathLike[str] | str | Unknown | None
-Skipped = Collection[Literal["labels", "confidence"]]
+T = TypeVar("T")
 UNUSED_MOUNT = "This run's network does not take the camera's height or tilt, so they are unused."
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Maps of the image's own size, (H, W). Those that the network has no decoder for are None.
-
-    Masked pixels, and the rim of a fisheye that no pinhole view reaches, have label 255, confidence 0 and depth 0.
-    """
-
-    labels: NDArray[np.uint8] | None
-    confidence: NDArray[np.float32] | None
-    """The probability of the predicted class."""
-    depth: NDArray[np.float32] | None
-    """Metres along the optical axis. None unless the focal length is known."""
-    lens: Camera | None = None
-    """The camera of these maps."""
-    camera_source: Source | None = None
-    """Where that came from: the argument `fov` or `camera`, the photo's `exif`, or the `run`."""
-    relative_depth: NDArray[np.float32] | None = None
-    """In place of `depth` when no focal length is found: depth over its median, which is only good for pictures."""
-    input_size: Size = (0, 0)
-    """At which the network saw the image."""
-
-    def hide(self, hidden: NDArray[np.bool_]) -> None:
-        """Blanks the maps where `hidden`, of any size, is true."""
-        for values in (self.labels, self.confidence, self.depth, self.relative_depth):
-            if values is not None:
-                values[resize_map(hidden, size_of(values))] = IGNORE if values is self.labels else 0
 
 
 class Predictor:
@@ -130,10 +94,17 @@ class Predictor:
         """At which the network sees an image of `size`."""
         return input_size(self.config, size, camera)
 
-    def __call__(
+    @overload
+    def __call__(self, image: AnyImage, *arguments: Any, **options: Any) -> Prediction: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, image: Sequence[AnyImage], *arguments: Any, **options: Any) -> list[Prediction]: ...
+    @overload
+    def __call__(self, image: Iterable[AnyImage], *arguments: Any, **options: Any) -> Iterator[Prediction]: ...
+
+    def __call__(  # type: ignore[misc]
         self,
-        image: AnyImage,
-        camera: AnyCamera = Unknown.CAMERA,
+        image: AnyImage | Iterable[AnyImage],
+        camera: AnyCamera | Iterable[AnyCamera] = Unknown.CAMERA,
         size: Size | None = None,
         head: str | None = None,
         output: Size | None = None,
@@ -144,7 +115,9 @@ class Predictor:
         diagonal_fov: float | None = None,
         mask: str | bool = True,
         skip: Skipped = (),
-    ) -> Prediction:
+        batch: int | None = None,
+        return_errors: bool = False,
+    ) -> Prediction | Failure | Iterable[Prediction | Failure]:
         """`image` is a file, a PIL image or RGB (H, W, 3). The network sees it at `size`; by default `input_size`.
 
         Metres need `fov`, horizontal and in degrees; or `diagonal_fov`; or `camera`, which may be a calibration
@@ -152,92 +125,69 @@ class Predictor:
         above the road, and `tilt` in degrees downwards. The maps come at the size `output`. `mask` is a target's
         name, or whether to apply the mask of the target whose camera took the image. `skip` saves the time of
         `confidence`, or of `labels` and with them their confidence.
+
+        A list of images gives a list, and any other iterable a lazy iterator. `camera` may then hold one for each.
+        The network takes `batch` at a time. With `return_errors`, a bad image's error stands in for its prediction.
         """
-        given = Path(camera).expanduser() if isinstance(camera, str | os.PathLike) else camera
-        options = CameraOptions(fov, None if given is Unknown.CAMERA else given, mount_height, tilt, diagonal_fov)
-        source = Path(image).expanduser() if isinstance(image, str | os.PathLike) else image
-        pixels, head = _rgb(source), head or self.trained_head()
-        if camera is None and not options.has_focal_length:
-            found = FoundCamera(None, None)
-            prediction = self._predict(pixels, None, size, head, output, skip)
-            return self._masked(prediction, size_of(pixels), found, head, mask)
-        if options.mount and not self.network.takes_mount:
+        head = head or self.trained_head()
+        self.check(size, head, batch)
+        if (mount_height, tilt) != (None, None) and not self.network.takes_mount:
             warnings.warn(UNUSED_MOUNT, stacklevel=2)
-        photo = source if isinstance(source, Path | Image.Image) else None
-        found = find_camera(options, size_of(pixels), photo, self.config)
-        if found.camera is None and self.network.depth is not None:
-            warnings.warn(f"{found.describe(size_of(pixels))} For `depth`, give fov= or camera=.", stacklevel=2)
-        return self.predict(pixels, found, size, head, output, mask, skip)
+        options = CameraOptions(fov, None, mount_height, tilt, diagonal_fov)
+        warned: set[str] = set()
 
-    def predict(
-        self,
-        pixels: NDArray[np.uint8],
-        found: FoundCamera,
-        size: Size | None,
-        head: str,
-        output: Size | None = None,
-        mask: str | bool = True,
-        skip: Skipped = (),
-    ) -> Prediction:
-        """What a call does once it has looked for the camera."""
-        if found.camera or self.config.model.depth is None:
-            prediction = self._predict(pixels, found.camera, size, head, output, skip)
-            prediction = replace(prediction, camera_source=found.source)
-        else:  # The decoder needs some camera to show the scene's shape. The median then takes its scale out again.
-            size = size or self.input_size(size_of(pixels))
-            nominal = Camera.from_focal(self.config.model.depth.focal, size)
-            shaped = self._predict(pixels, nominal, size, head, output, skip)
-            assert shaped.depth is not None
-            prediction = replace(shaped, depth=None, lens=None, relative_depth=shaped.depth / np.median(shaped.depth))
-        return self._masked(prediction, size_of(pixels), found, head, mask)
+        def plan(opener: Opener) -> Plan[tuple[Prediction, str]]:
+            """The prediction, and a warning if its metres are missing."""
+            pixels, found = opener()
+            image_size = size_of(pixels)
+            lacks_metres = found.lack and self.network.depth is not None
+            warning = f"{found.describe(image_size)} For `depth`, give fov= or camera=." if lacks_metres else ""
+            drafted = self.plan(pixels, found, size, head, mask)
+            return drafted.then(lambda draft: (draft.enlarged(output or image_size, skip), warning))
 
-    def _masked(
-        self, prediction: Prediction, size: Size, found: FoundCamera, head: str, mask: str | bool
-    ) -> Prediction:
-        target = masking_target(self.config, size, found.camera, head) if mask is True else mask
-        if target:
-            prediction.hide(~visible_pixels(self.config, self.masks, target, size))
-        return prediction
+        def deliver(item: Item[tuple[Prediction, str]]) -> Prediction | Failure:
+            if return_errors and isinstance(item.value, Failure):
+                return item.value
+            prediction, warning = item.result()
+            if warning and warning not in warned:
+                warned.add(warning)
+                warnings.warn(warning, stacklevel=3)
+            return prediction
 
-    def _predict(
-        self,
-        pixels: NDArray[np.uint8],
-        camera: Camera | None,
-        size: Size | None,
-        head: str,
-        output: Size | None,
-        skip: Skipped,
-    ) -> Prediction:
-        self.check(size, head)
-        size = size or self.input_size(size_of(pixels), camera)
-        output = output or size_of(pixels)
+        if is_one_image(image):
+            (alone,) = given_images([image], camera, options, self.config)
+            return deliver(alone.mapped(lambda opener: plan(opener).run(self.forward)))
+        openers = given_images(image, camera, options, self.config)
+        planners = (item.mapped(lambda opener: partial(plan, opener)) for item in openers)
+        results = map(deliver, self.run(planners, batch))
+        return list(results) if isinstance(image, Sequence) else results
 
-        def pinhole(image: NDArray[np.uint8], camera: Camera | None) -> Maps:
-            maps = self.maps(image, camera, size, head)
-            return {name: values for name, values in maps.items() if name != "logits" or "labels" not in skip}
+    def plan(
+        self, pixels: NDArray[np.uint8], found: FoundCamera, size: Size | None, head: str, mask: str | bool = True
+    ) -> Plan[Draft]:
+        """For an image whose camera has been looked for. If none was even wanted, no depth is computed."""
+        image_size, camera = size_of(pixels), found.camera
+        size = size or self.input_size(image_size, camera)
+        if found.lack and self.config.model.depth:  # the decoder needs some camera to show the scene's shape
+            camera = Camera.from_focal(self.config.model.depth.focal, size)
+        target = masking_target(self.config, image_size, found.camera, head) if mask is True else mask
+        visible = [visible_pixels(self.config, self.masks, target, image_size)] if target else []
+
+        def draft(maps: Maps, *seen: NDArray[np.bool_]) -> Draft:
+            return Draft(maps, found, len(self.classes), size, [*seen, *visible])
 
         if camera and camera.distorts:
-            maps, seen = through_lens(pinhole, pixels, camera, size)
-        else:
-            maps, seen = pinhole(pixels, camera), None
-        if not all(values.isfinite().all() for values in maps.values()):
-            raise InputError("The network's output is not finite: its run has diverged.")
+            return through_lens(pixels, camera, size, head).then(lambda bent: draft(*bent))
+        return Plan([View.stretched(pixels, camera, size, head)], lambda outputs: draft(*outputs))
 
-        labels = confidence = depth = None
-        if "logits" in maps:
-            indices, best = best_class(maps["logits"], output[::-1])
-            labels = indices.cpu().numpy()
-            labels[labels == len(self.classes)] = IGNORE  # what no class covers
-            if "confidence" not in skip:
-                confidence = probability(maps["logits"], best).cpu().numpy()
-        if "depth" in maps:  # inverse depth is what is linear across a plane
-            depth = resize(1 / maps["depth"], output[::-1])[0, 0].reciprocal().cpu().numpy()
-        prediction = Prediction(labels, confidence, depth, camera and camera.resized(output), input_size=size)
-        if seen is not None:
-            prediction.hide(~seen)
-        return prediction
+    def run(
+        self, planners: Iterable[Item[Callable[[], Plan[T]]]], batch: int | None = None
+    ) -> Generator[Item[T], None, None]:
+        return run_plans(planners, self.forward, batch or default_batch(self.device))
 
-    def check(self, size: Size | None, head: str) -> None:
+    def check(self, size: Size | None, head: str, batch: int | None = None) -> None:
+        if batch is not None and batch < 1:
+            raise InputError(f"A batch holds at least 1 image, not {batch}.")
         if self.network.head_names and head not in self.network.head_names:
             raise InputError(f"This run has no head {head!r}; it has {', '.join(self.network.head_names)}.")
         if size and size[0] * size[1] > MAX_PIXELS:
@@ -245,23 +195,23 @@ class Predictor:
         if size and min(size) < MIN_SIDE:
             raise InputError(f"The network needs at least {MIN_SIDE} pixels a side, not {size_text(size)}.")
 
-    @torch.no_grad()
     def maps(self, image: NDArray[np.uint8], camera: Camera | None, size: Size, head: str) -> Maps:
-        """The network's own outputs for a pinhole image stretched to `size`."""
-        pixels = torch.tensor(resize_image(image, size), device=self.device).permute(2, 0, 1)[None] / 255
-        matrix = None if camera is None else pixels.new_tensor(camera.resized(size).matrix())[None]
-        mount = None if camera is None else pixels.new_tensor(camera.mount())[None]
+        """The network's own outputs for a pinhole image stretched to `size`, on its device."""
+        return self._outputs([View.stretched(image, camera, size, head)])
+
+    def forward(self, views: Sequence[View]) -> list[Maps]:
+        """The network's own outputs for each of a batch of views, on the CPU."""
+        outputs = {name: values.cpu() for name, values in self._outputs(views).items()}
+        return [{name: values[k : k + 1] for name, values in outputs.items()} for k in range(len(views))]
+
+    @torch.no_grad()
+    def _outputs(self, views: Sequence[View]) -> dict[str, Tensor]:
+        def stack(arrays: list[NDArray]) -> Tensor:
+            return torch.from_numpy(np.stack(arrays)).to(self.device)
+
+        pixels = stack([view.pixels for view in views]).permute(0, 3, 1, 2) / 255
+        cameras = [view.camera for view in views if view.camera]
+        matrix = stack([camera.matrix() for camera in cameras]) if cameras else None
+        mount = stack([camera.mount() for camera in cameras]) if cameras else None
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-            return self.network(pixels, matrix, head, mount)
-
-
-def _rgb(image: NDArray[np.uint8] | Image.Image | Path) -> NDArray[np.uint8]:
-    if isinstance(image, Path):
-        return read_photo(image)
-    if isinstance(image, Image.Image):
-        if image.mode[0] in "IF":
-            raise InputError(f"Expected 8 bits a channel, but the image's mode is {image.mode}. Give its path instead.")
-        return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-    if image.dtype != np.uint8 or image.shape[2:] != (3,) or 0 in image.shape:
-        raise InputError(f"Expected an RGB array (H, W, 3) of uint8, not {tuple(image.shape)} of {image.dtype}.")
-    return image
+            return self.network(pixels, matrix, views[0].head, mount)

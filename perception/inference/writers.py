@@ -1,22 +1,19 @@
-"""From a photo or a video to its files of predictions, one frame at a time."""
+"""From the rendered frames of a photo or a video to its files."""
 
 import json
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from statistics import geometric_mean
 
-import numpy as np
-from numpy.typing import NDArray
+import av
 
 from perception.inference.destination import ENDINGS, FRAMES, VIDEO_ENDINGS, Destination
-from perception.inference.formats import compact_depth, encoded, kitti_depth, video_writer, write_cloud
+from perception.inference.formats import video_writer
 from perception.inference.inputs import IN_METRES, Input
-from perception.inference.predictor import Prediction
-from perception.pictures.colours import DEPTH_RANGE, colour_depth, colour_labels, overlay
-from perception_datasets import ClassSet, InputError, resize_map, size_of, size_text
+from perception.inference.pipeline import Item
+from perception.inference.rendering import Rendered
+from perception_datasets import ClassSet, InputError
 from perception_datasets.io.hdf5 import Hdf5Writer, write_hdf5
-from perception_datasets.io.photos import read_photo
 
 
 def class_table(classes: ClassSet) -> bytes:
@@ -27,32 +24,24 @@ def class_table(classes: ClassSet) -> bytes:
 
 @dataclass
 class Writer:
-    """Writes those of an input's kinds that `predict` gives the maps for."""
-
     source: Input
-    predict: Callable[[NDArray[np.uint8], Input], Prediction]
-    classes: ClassSet
     destination: Destination
 
-    def frames(self) -> Generator[int, None, None]:
+    def frames(self, items: Iterable[Item[Rendered]]) -> Generator[int, None, None]:
         """Yields the count after each frame. If it is closed early, its videos play up to there."""
         source, stem = self.source, self.source.stem
         with self.destination.claiming(stem, source.origin), ExitStack() as self._open_files:
-            self._videos: dict[str, Callable[[NDArray[np.uint8], float], None]] = {}
+            self._videos: dict[str, Callable[[av.VideoFrame, float], None]] = {}
             self._compact: tuple[Hdf5Writer, str] | None = None
-            frames = ((x.pixels(), x.time) for x in source.video.frames()) if source.video else self._photo()
-            for number, (image, time) in enumerate(frames):
-                try:
-                    prediction = self.predict(image, source)
-                except InputError as error:
-                    if not number:
-                        raise
+            for number, item in enumerate(items):
+                if number and isinstance(item.value, InputError):
                     self._open_files.close()
-                    raise InputError(f"{error} The first {number} frames are kept.") from None
-                self._maps(f"{stem}{FRAMES}/{number:06d}" if source.video else stem, image, prediction)
-                self._append_compact(prediction, time)
-                for kind, picture in self._pictures(image, prediction):
-                    self._show(kind, picture, time)
+                    raise InputError(f"{item.value} The first {number} frames are kept.")
+                rendered = item.result()
+                self._write_files(f"{stem}{FRAMES}/{number:06d}" if source.video else stem, rendered)
+                self._append_compact(rendered)
+                for kind, frame in rendered.frames.items():
+                    self._append_frame(kind, frame, rendered.time)
                 try:
                     yield number + 1
                 except GeneratorExit:
@@ -60,67 +49,36 @@ class Writer:
         if not (source.video and source.video.faults):
             self.destination.finish(stem, source.origin)
 
-    def _photo(self) -> list[tuple[NDArray[np.uint8], float]]:
-        return [(read_photo(self.source.path), 0.0)]
-
-    def _write(self, name: str, content: bytes) -> None:
-        self.destination.write(name, content, self.source.origin)
-
-    def _show(self, kind: str, picture: NDArray[np.uint8], time: float) -> None:
-        source = self.source
-        if source.video is None:
-            return self._write(source.stem + ENDINGS[kind], encoded(picture, "JPEG", quality=90))
-        if kind not in self._videos:
-            enter = self._open_files.enter_context
-            file = enter(enter(self.destination.writing(source.stem + VIDEO_ENDINGS[kind], source.origin)).open("wb"))
-            self._videos[kind] = enter(video_writer(file, size_of(picture), source.video.rate, source.bit_rate(kind)))
-        self._videos[kind](picture, time)
-
-    def _append_compact(self, prediction: Prediction, time: float) -> None:
-        """At the size at which the network saw the frame, which holds nearly all that it knows."""
-        if "maps" not in self.source.kinds:
-            if prediction.relative_depth is not None:  # as with the other files in metres
-                self.destination.remove(self.destination.folder / (self.source.stem + ENDINGS["maps"]))
-            return
-        size, enter = prediction.input_size, self._open_files.enter_context
-        group = size_text(size) + "_no_depth" * (prediction.depth is None)
-        if self._compact is None:
-            partial = enter(self.destination.writing(self.source.stem + ENDINGS["maps"], self.source.origin))
-            self._compact = enter(write_hdf5(partial)), group
-        rows = {"time": np.array(time)}
-        if prediction.labels is not None:
-            rows["labels"] = resize_map(prediction.labels, size)
-        if prediction.depth is not None:
-            rows["depth"] = compact_depth(resize_map(prediction.depth, size))
-        file, first = self._compact
-        file.append({name if group == first else f"{group}/{name}": row for name, row in rows.items()}, packed=True)
-
-    def _maps(self, stem: str, image: NDArray[np.uint8], prediction: Prediction) -> None:
-        labels, depth, kinds = prediction.labels, prediction.depth, self.source.kinds
+    def _write_files(self, stem: str, rendered: Rendered) -> None:
+        kinds = self.source.kinds
         # Earlier metres may be another camera's. They stay only if this call has a camera and asks for no metres.
-        if depth is None or IN_METRES & kinds:
-            for kind in IN_METRES if depth is None else IN_METRES - kinds:
+        if not rendered.has_metres or IN_METRES & kinds:
+            for kind in IN_METRES - kinds if rendered.has_metres else IN_METRES:
                 self.destination.remove(self.destination.folder / (stem + ENDINGS[kind]))
-        for kind, values in (("depth", depth), ("confidence", prediction.confidence)):
-            if kind in kinds and values is not None:
-                self._write(stem + ENDINGS[kind], encoded(values, "NPY"))
-        if "labels" in kinds and labels is not None:
-            self._write(stem + ENDINGS["labels"], encoded(labels, "PNG", compress_level=1))
-        if "kitti" in kinds and depth is not None:
-            self._write(stem + ENDINGS["kitti"], encoded(kitti_depth(depth), "PNG", compress_level=1))
-        if "ply" in kinds and depth is not None and prediction.lens:
-            if labels is not None:  # the sky is at no distance, and would be a wall behind the street
-                depth = depth * ~np.isin(labels, [k for k, n in enumerate(self.classes.names) if n.lower() == "sky"])
-            with self.destination.writing(stem + ENDINGS["ply"], self.source.origin) as path, path.open("wb") as file:
-                write_cloud(file, image, depth, labels, prediction.lens)
+        for kind, content in rendered.files.items():
+            with self.destination.writing(stem + ENDINGS[kind], self.source.origin) as path, path.open("wb") as file:
+                if isinstance(content, bytes):
+                    file.write(content)
+                else:
+                    content(file)
 
-    def _pictures(self, image: NDArray[np.uint8], prediction: Prediction) -> Iterator[tuple[str, NDArray[np.uint8]]]:
-        labels, depth, kinds = prediction.labels, prediction.depth, self.source.kinds
-        if prediction.relative_depth is not None:  # its median goes to the middle of the colours
-            depth = prediction.relative_depth * geometric_mean(DEPTH_RANGE)
-        if "overlay" in kinds and labels is not None:
-            yield "overlay", overlay(image, colour_labels(labels, self.classes))
-        elif "overlay" in kinds and depth is not None:
-            yield "overlay", overlay(image, colour_depth(depth))
-        if "heatmap" in kinds and depth is not None:
-            yield "heatmap", colour_depth(depth)
+    def _append_frame(self, kind: str, frame: av.VideoFrame, time: float) -> None:
+        source = self.source
+        if kind not in self._videos:
+            assert source.video
+            enter, size = self._open_files.enter_context, (frame.width, frame.height)
+            file = enter(enter(self.destination.writing(source.stem + VIDEO_ENDINGS[kind], source.origin)).open("wb"))
+            self._videos[kind] = enter(video_writer(file, size, source.video.rate, source.bit_rate(kind)))
+        self._videos[kind](frame, time)
+
+    def _append_compact(self, rendered: Rendered) -> None:
+        name, group = self.source.stem + ENDINGS["maps"], rendered.group
+        if not rendered.rows:
+            if rendered.lacks_camera:  # as with the other files in metres
+                self.destination.remove(self.destination.folder / name)
+            return
+        if self._compact is None:
+            enter = self._open_files.enter_context
+            self._compact = enter(write_hdf5(enter(self.destination.writing(name, self.source.origin)))), group
+        file, first = self._compact
+        file.append({key if group == first else f"{group}/{key}": x for key, x in rendered.rows.items()}, packed=True)

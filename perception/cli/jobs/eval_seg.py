@@ -10,7 +10,7 @@ from perception.cli.flags import OWN
 from perception.cli.jobs.evaluation import Evaluation, OpenSet
 from perception.config.class_file import load_classes
 from perception.config.run import AGNOSTIC
-from perception.evaluation.evaluate import evaluate
+from perception.evaluation.evaluate import NetworkPredictions, evaluate
 from perception.evaluation.saved import write_label_ids
 from perception.evaluation.segmentation import LabelScores, label_protocol
 from perception.evaluation.sets import folder_sets, label_sets
@@ -23,6 +23,7 @@ def write(job: Evaluation, sets: list[OpenSet], folder: Path) -> None:
     if job.ranks.on_main(lambda: folder.is_dir() and any(folder.iterdir())):
         raise InputError(f"{folder} is not empty. --write takes a new folder.")
     for chosen, reader, predict, _ in sets:
+        assert isinstance(predict, NetworkPredictions)
         write_label_ids(reader, predict, chosen.protocol.classes, folder / chosen.name, job.ranks)
         job.ranks.print(f"Label ids: {folder / chosen.name}")
 
