@@ -19,11 +19,19 @@ BAND_PIXELS = 1 << 18
 TICK = Fraction(1, 90_000)
 """Seconds. The usual frame rates have a whole number of these to a frame."""
 _POINT = [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("red", "u1"), ("green", "u1"), ("blue", "u1")]
+LABELLED_POINT = np.dtype([*_POINT, ("label", "u1")])
 
 
 def kitti_depth(depth: NDArray[np.float32]) -> NDArray[np.uint16]:
     """256 to the metre. 0 means unknown, so no known depth rounds to it; 256 m and beyond are 65535."""
     return (np.rint(depth * 256).clip(1, 65535) * (depth > 0)).astype(np.uint16)
+
+
+def cloud_header(count: int, point: np.dtype) -> bytes:
+    """Of a binary PLY file of `count` records of the type `point`."""
+    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {count}"]
+    lines += [f"property {'uchar' if point[name] == np.uint8 else 'float'} {name}" for name in point.names or ()]
+    return "\n".join([*lines, "end_header\n"]).encode()
 
 
 def write_cloud(
@@ -34,10 +42,8 @@ def write_cloud(
     camera: Camera,
 ) -> None:
     """Binary PLY: for each pixel of known depth, metres in the camera's frame, its colour and its label."""
-    fields = _POINT if labels is None else [*_POINT, ("label", "u1")]
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {np.count_nonzero(depth > 0)}"]
-    header += [f"property {'uchar' if kind == 'u1' else 'float'} {name}" for name, kind in fields]
-    file.write("\n".join([*header, "end_header\n"]).encode())
+    point = np.dtype(_POINT) if labels is None else LABELLED_POINT
+    file.write(cloud_header(int(np.count_nonzero(depth > 0)), point))
     height, width = depth.shape
     step = max(BAND_PIXELS // width, 1)
     for top in range(0, height, step):
@@ -46,7 +52,7 @@ def write_cloud(
         rays = camera.cropped(0, top, (width, len(known))).rays()
         columns = [*(rays[known] * depth[band][known, None]).T, *image[band][known].T]
         columns += [] if labels is None else [labels[band][known]]
-        file.write(np.rec.fromarrays(columns, dtype=np.dtype(fields)).tobytes())
+        file.write(np.rec.fromarrays(columns, dtype=point).tobytes())
 
 
 def compact_depth(depth: NDArray[np.float32]) -> NDArray[np.float16]:

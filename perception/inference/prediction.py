@@ -77,7 +77,8 @@ class Draft:
             depth = resize(1 / maps["depth"], size[::-1])[0, 0].reciprocal_().numpy()
         if depth is not None and camera is None:
             step = max(math.isqrt(depth.size // MEDIAN_PIXELS), 1)
-            depth, relative_depth = None, depth / np.median(depth[::step, ::step])
+            relative_depth = depth / np.median(depth[::step, ::step])
+            depth = None
         lens = camera and camera.resized(size)
         prediction = Prediction(labels, confidence, depth, lens, self.found.source, relative_depth, self.input_size)
         for visible in self.visible:

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -95,13 +94,13 @@ class Predictor:
         return input_size(self.config, size, camera)
 
     @overload
-    def __call__(self, image: AnyImage, *arguments: Any, **options: Any) -> Prediction: ...  # type: ignore[overload-overlap]
+    def __call__(self, image: AnyImage, *arguments: Any, **options: Any) -> Prediction: ...
     @overload
     def __call__(self, image: Sequence[AnyImage], *arguments: Any, **options: Any) -> list[Prediction]: ...
     @overload
     def __call__(self, image: Iterable[AnyImage], *arguments: Any, **options: Any) -> Iterator[Prediction]: ...
 
-    def __call__(  # type: ignore[misc]
+    def __call__(
         self,
         image: AnyImage | Iterable[AnyImage],
         camera: AnyCamera | Iterable[AnyCamera] = Unknown.CAMERA,
@@ -145,6 +144,9 @@ class Predictor:
             drafted = self.plan(pixels, found, size, head, mask)
             return drafted.then(lambda draft: (draft.enlarged(output or image_size, skip), warning))
 
+        def planner(opener: Opener) -> Callable[[], Plan[tuple[Prediction, str]]]:
+            return lambda: plan(opener)
+
         def deliver(item: Item[tuple[Prediction, str]]) -> Prediction | Failure:
             if return_errors and isinstance(item.value, Failure):
                 return item.value
@@ -158,7 +160,7 @@ class Predictor:
             (alone,) = given_images([image], camera, options, self.config)
             return deliver(alone.mapped(lambda opener: plan(opener).run(self.forward)))
         openers = given_images(image, camera, options, self.config)
-        planners = (item.mapped(lambda opener: partial(plan, opener)) for item in openers)
+        planners = (item.mapped(planner) for item in openers)
         results = map(deliver, self.run(planners, batch))
         return list(results) if isinstance(image, Sequence) else results
 
@@ -178,7 +180,7 @@ class Predictor:
 
         if camera and camera.distorts:
             return through_lens(pixels, camera, size, head).then(lambda bent: draft(*bent))
-        return Plan([View.stretched(pixels, camera, size, head)], lambda outputs: draft(*outputs))
+        return Plan([View.stretched(pixels, camera, size, head)], lambda outputs: draft(outputs[0]))
 
     def run(
         self, planners: Iterable[Item[Callable[[], Plan[T]]]], batch: int | None = None

@@ -100,6 +100,7 @@ class Evaluation:
     def open(self, chosen: ScoringSet, is_scored: bool = True, **options: Any) -> OpenSet:
         """`options` are those of `network_predictions`."""
         reader = self.ranks.main_first(lambda: chosen.open(self.config, self.args.data_root))
+        predict: PredictFrame
         with self.ranks.sync_errors():
             if self.predictor:
                 predict = network_predictions(self.predictor, chosen, reader, options=self.camera, **options)
