@@ -3,7 +3,6 @@
 Each beginning is an ordinary run folder, named after the settings, the code and the data that bear on it.
 """
 
-import fcntl
 import sys
 from dataclasses import replace
 from inspect import getfile
@@ -28,6 +27,7 @@ from perception.version import code_version
 from perception_datasets import InputError
 from perception_datasets.io.atomic import write_atomically
 from perception_datasets.io.identity import cache_name, digest, stamps
+from perception_datasets.io.locks import lock_for_process
 from perception_datasets.plugins import import_subclass
 
 
@@ -79,7 +79,7 @@ def trained(config: Config, out: Path, ranks: Ranks) -> Path:
         run = out / folder_name(part)
         run.mkdir(parents=True, exist_ok=True)
         with (run / ".turn").open("w") as turn:
-            fcntl.lockf(turn, fcntl.LOCK_EX)
+            lock_for_process(turn, wait=True)
             if not (run / ".finished").exists():
                 if parent and not (run / runs.CHECKPOINT).exists():
                     _branch(parent, run, part, ranks)

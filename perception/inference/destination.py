@@ -1,6 +1,5 @@
 """The folder that predictions go to. It never replaces a file of the user's, nor mixes those of two inputs."""
 
-import fcntl
 import os
 import zlib
 from collections import Counter
@@ -12,6 +11,7 @@ from perception_datasets import InputError
 from perception_datasets.io.atomic import atomic_path, writing
 from perception_datasets.io.identity import digest
 from perception_datasets.io.ledger import LEDGER, Ledgers, Origin, Record
+from perception_datasets.io.locks import lock_for_process
 
 ENDINGS = {
     "depth": "_depth.npy",
@@ -67,7 +67,7 @@ class Destination:
             lock = path.open("a")
         with lock:
             with suppress(OSError):  # a file system without locks
-                fcntl.lockf(lock, fcntl.LOCK_EX, 1, zlib.crc32(os.fsencode(Path(stem).name.casefold())))
+                lock_for_process(lock, wait=True, byte=zlib.crc32(os.fsencode(Path(stem).name.casefold())))
             self.check(stem, origin, ())
             self._written.pop(origin, None)
             for other in list(self._of_others(stem, origin)):

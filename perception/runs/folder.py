@@ -1,6 +1,5 @@
 """The files of a run folder, finding one, and holding it against other jobs."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from perception.config.run import Config
 from perception.config.shared import SHARED, find_shared, read_shared
 from perception_datasets import InputError
 from perception_datasets.io.atomic import remove_abandoned
+from perception_datasets.io.locks import lock_for_process
 
 RUNS = Path("runs")
 BASE = Path(__file__).parents[1] / "base"
@@ -72,9 +72,8 @@ def locked(run: Path) -> Iterator[None]:
         raise InputError(f"Cannot write to {run}: {error.strerror}.") from None
     with file:
         try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, forked workers do not inherit it
-        except (BlockingIOError, PermissionError):
-            raise InputError(f"Another job is writing to {run}.") from None
+            if not lock_for_process(file, wait=False):
+                raise InputError(f"Another job is writing to {run}.")
         except OSError as error:
             raise InputError(f"Cannot lock {run} ({error.strerror}). Put --out on a file system with locks.") from None
         remove_abandoned(run)

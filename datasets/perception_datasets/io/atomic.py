@@ -1,7 +1,6 @@
 """Writing a file so that it is whole or absent, whenever the process dies or the disk fills."""
 
 import errno
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ from tempfile import TemporaryFile
 from uuid import uuid4
 
 from perception_datasets import InputError
+from perception_datasets.io.locks import lock
 
 PARTIAL_FILES = f".{'[0-9a-f]' * 32}.partial"
 """Matches what a killed process leaves behind."""
@@ -54,7 +54,7 @@ def atomic_path(path: Path, sync: bool = True) -> Iterator[Path]:
         try:
             with partial.open("wb") as file:
                 with suppress(OSError):  # where there are no locks, nothing counts as abandoned either
-                    fcntl.flock(file, fcntl.LOCK_EX)
+                    lock(file, wait=True)
                 yield partial
                 if sync:
                     with partial.open("rb") as written:
@@ -85,8 +85,8 @@ def remove_abandoned(folder: Path) -> None:
     """The temporary files of killed writers. A living writer holds a lock on its own."""
     for partial in folder.glob(PARTIAL_FILES):
         with suppress(OSError), partial.open("r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            partial.unlink()
+            if lock(file, wait=False):
+                partial.unlink()
 
 
 _tidy_once = lru_cache(maxsize=1024)(remove_abandoned)

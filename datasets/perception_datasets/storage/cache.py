@@ -4,7 +4,6 @@ Each folder holds a marker file. It says that the folder is ours, its time is th
 that uses the folder holds a shared lock on it.
 """
 
-import fcntl
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from perception_datasets.io.atomic import remove_abandoned, writing
 from perception_datasets.io.identity import cache_name
+from perception_datasets.io.locks import lock
 
 MARKER = ".street-perception"
 _FOLDER = re.compile(r"[a-z]+-[0-9a-f]{16}")
@@ -39,7 +39,7 @@ class CacheEntry:
                 folder.mkdir(parents=True, exist_ok=True)
                 self._lock = marker.open("rb" if marker.exists() else "a+b")  # a full cache may be read-only
                 with suppress(OSError):  # where there are no locks, nothing counts as unused either
-                    fcntl.flock(self._lock, fcntl.LOCK_SH)
+                    lock(self._lock, wait=True, shared=True)
                 if marker.exists():  # or else another job has cleared the folder while this one waited
                     break
         with suppress(OSError):
@@ -98,8 +98,7 @@ def _alone(folder: Path) -> Iterator[bool]:
     """Whether no job uses `folder`. If so, none can start to before the block ends."""
     with ExitStack() as stack:
         try:
-            fcntl.flock(stack.enter_context((folder / MARKER).open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_alone = True
+            is_alone = lock(stack.enter_context((folder / MARKER).open("r+b")), wait=False)
         except OSError:
             is_alone = False
         yield is_alone

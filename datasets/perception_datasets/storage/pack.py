@@ -10,7 +10,6 @@ The arrays are contiguous and allocated up front. Filling them never touches HDF
 so a killed process cannot corrupt the file.
 """
 
-import fcntl
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -28,6 +27,7 @@ from tqdm import tqdm
 from perception_datasets import Field, InputError, Reader, Sample, Size
 from perception_datasets.io.atomic import writing
 from perception_datasets.io.hdf5 import Hdf5Writer, write_hdf5
+from perception_datasets.io.locks import lock
 from perception_datasets.storage.frame_store import FrameStore, StoredFrame, StoreReader, create_store, sample_rows
 from perception_datasets.thumbnails import thumbnail
 
@@ -172,11 +172,9 @@ def write_pack(path: Path, reader: Reader, recipe: PackRecipe, root: Path, threa
     partial = path.with_name(f"{path.name}.partial")
     if not partial.exists() or PackReader(partial).staleness(recipe, root, lambda: reader):
         _allocate(partial, reader, recipe, root)
-    with writing(path), partial.open("r+b") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another job is writing {path}.") from None
+    with writing(path), partial.open("r+b") as file:
+        if not lock(file, wait=False):
+            raise InputError(f"Another job is writing {path}.")
         with write_hdf5(partial, "r+") as store:
             _fill(store, reader, recipe, threads)
         partial.replace(path)
