@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from perception.cli.common import clear_errors, heavy_imports, parse_with_overrides
+from perception.cli.common import command, parse_with_overrides
 
 
 def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any]]:
@@ -17,9 +17,4 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
     return parse_with_overrides(parser, argv)
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args, overrides = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.ablate import run
-    run(args, overrides)
+main = command(parse, "perception.cli.jobs.ablate")

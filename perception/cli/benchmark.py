@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perception.benchmark.names import BENCHMARK_NAMES
-from perception.cli.common import clear_errors, heavy_imports
+from perception.cli.common import command
 from perception_datasets import InputError
 
 
@@ -23,9 +23,4 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     return args
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.benchmark import run
-    run(args)
+main = command(parse, "perception.cli.jobs.benchmark")

@@ -6,7 +6,7 @@ It needs no data and downloads nothing. With ACCELERATE_USE_CPU=1 it checks the 
 import argparse
 from collections.abc import Sequence
 
-from perception.cli.common import clear_errors, heavy_imports
+from perception.cli.common import command
 
 
 def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
@@ -23,9 +23,4 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     return args
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.check_gpu import run
-    run(args)
+main = command(parse, "perception.cli.jobs.check_gpu")

@@ -4,8 +4,9 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,10 @@ def clear_errors() -> Iterator[None]:
 
 @contextmanager
 def heavy_imports() -> Iterator[None]:
-    """Import a command's job in this block, after its flags are parsed.
+    """Pauses the garbage collector, and then tells it to leave what was imported alone.
 
-    torch and timm make half a million lasting objects. The garbage collector would go through them again and again as
-    they are made, and once more at exit, so it is paused, and then told to leave them alone.
+    torch and timm make half a million lasting objects. It would go through them again and again as they are made,
+    and once more at exit.
     """
     is_first = "torch" not in sys.modules
     gc.disable()
@@ -51,6 +52,22 @@ def heavy_imports() -> Iterator[None]:
         if is_first:
             gc.freeze()
         gc.enable()
+
+
+def command(parse: Callable[[Sequence[str] | None], Any], job: str) -> Callable[..., None]:
+    """A command's `main`: it parses, and only then imports the module `job`, so that --help is fast.
+
+    That module's `run` is given what `parse` returns: the flags, or a tuple of the flags and a config's overrides.
+    """
+
+    @clear_errors()
+    def main(argv: Sequence[str] | None = None) -> None:
+        parsed = parse(argv)
+        with heavy_imports():
+            run = import_module(job).run
+        run(*parsed if isinstance(parsed, tuple) else [parsed])
+
+    return main
 
 
 def user_path(text: str) -> Path:

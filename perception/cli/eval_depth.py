@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from perception.cli.common import clear_errors, heavy_imports, user_path
+from perception.cli.common import command, user_path
 from perception.cli.flags import evaluation_parser
 from perception.evaluation.depth import DEPTH_PROTOCOLS
 
@@ -29,9 +29,4 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.eval_depth import run
-    run(args)
+main = command(parse, "perception.cli.jobs.eval_depth")

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from perception.cli.common import clear_errors, heavy_imports, user_path
+from perception.cli.common import command, user_path
 from perception.cli.flags import add_classes_flag, add_focal_flags, add_head_flag, add_run_flags
 
 
@@ -26,9 +26,4 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.export import run
-    run(args)
+main = command(parse, "perception.cli.jobs.export")

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from perception.cli.common import clear_errors, config_parser, heavy_imports, parse_with_overrides
+from perception.cli.common import command, config_parser, parse_with_overrides
 
 
 def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any]]:
@@ -14,9 +14,4 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
     return parse_with_overrides(parser, argv)
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args, overrides = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.pack import run
-    run(args, overrides)
+main = command(parse, "perception.cli.jobs.pack")

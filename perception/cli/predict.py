@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from perception.cli.common import clear_errors, heavy_imports, user_path
+from perception.cli.common import command, user_path
 from perception.cli.flags import add_camera_flags, add_classes_flag, add_head_flag, add_run_flags, add_threads_flag
 from perception.inference.destination import ENDINGS, FOR_PHOTOS, FOR_VIDEOS
 
@@ -32,9 +32,4 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.predict import run
-    run(args)
+main = command(parse, "perception.cli.jobs.predict")

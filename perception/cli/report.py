@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from perception import runs
-from perception.cli.common import clear_errors, heavy_imports, user_path
+from perception.cli.common import command, user_path
 from perception.cli.flags import add_threads_flag
 
 
@@ -24,9 +24,4 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.report import run
-    run(args)
+main = command(parse, "perception.cli.jobs.report")

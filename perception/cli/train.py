@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from perception.cli.common import clear_errors, config_parser, heavy_imports, parse_with_overrides
+from perception.cli.common import command, config_parser, parse_with_overrides
 from perception_datasets.io.documents import parse_yaml
 
 
@@ -24,12 +24,7 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
     return args, overrides
 
 
-@clear_errors()
-def main(argv: Sequence[str] | None = None) -> None:
-    args, overrides = parse(argv)
-    with heavy_imports():
-        from perception.cli.jobs.train import run
-    run(args, overrides)
+main = command(parse, "perception.cli.jobs.train")
 
 
 if __name__ == "__main__":
