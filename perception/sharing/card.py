@@ -76,7 +76,7 @@ def _cameras(targets: list[SharedTarget]) -> str:
         )
     table = _table(["Target", "Frames", "Network's input", "Field of view", "Height", "Masked"], rows)
     return (
-        f"It was adapted to these. An image of exactly a listed frame size needs no `fov`, if one is listed.\n\n{table}"
+        f"It was adapted to these. Given no camera, an image of exactly a listed size takes that target's.\n\n{table}"
     )
 
 
