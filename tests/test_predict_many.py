@@ -1,15 +1,24 @@
 """Many images at once: lists and iterators in Python, batches, and the command on two processes."""
 
+import json
+import pickle
 import threading
+from dataclasses import asdict
 from itertools import count, islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from perception import Predictor
+from perception.cli import eval_depth
+from perception.inference.inputs import share_out
 from perception_datasets import Camera, InputError
-from tests.test_predict import BARREL, make_base, photo, pixels
+from tests.filming import drive, joined, video_frames, write_video
+from tests.launching import free_port, launch
+from tests.test_eval_folders import folder
+from tests.test_predict import BARREL, command, files, make_base, photo, pixels
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +101,71 @@ def test_a_batch_that_does_not_fit_in_memory_is_split(model, batches):
         found = model([pixels(seed=seed) for seed in range(4)], fov=60, batch=4)
     assert batches == [4, 2, 2]
     assert_same(found[3], model(pixels(seed=3), fov=60))
+
+
+def test_depths_confidence_costs_a_second_pass_only_when_it_is_wanted(model, batches):
+    fisheye = Camera(40, 40, 59.5, 39.5, 120, 80, (0, 0, 0, 0), fisheye=True)
+    plain = model(pixels(), fov=60)
+    assert batches == [1] and pickle.loads(pickle.dumps(plain)).depth_confidence is None
+    asked, bent = model([pixels()] * 2, [plain.lens, fisheye], depth_confidence=True)
+    assert len(batches) == 1 + 2 + 4
+    assert asked.depth_confidence.shape == (80, 120) and 0 < asked.depth_confidence.max() <= 1
+    assert np.array_equal(plain.depth_confidence, asked.depth_confidence) and np.array_equal(plain.depth, asked.depth)
+    assert bent.depth_confidence.any() and not bent.depth_confidence[bent.depth == 0].any()
+    assert model(pixels(), None, depth_confidence=True).depth_confidence is None
+
+
+def test_depths_confidence_is_saved_and_never_taken_for_that_of_a_photo_named_depth(run, model, tmp_path, capsys):
+    photo(tmp_path / "in/x.png"), photo(tmp_path / "in/x_depth.jpg", seed=1)
+    for _ in range(2):
+        command(run, tmp_path / "in", tmp_path / "labels", "--save", "confidence")
+    with pytest.raises(SystemExit, match="1 of 2"):
+        command(run, tmp_path / "in", tmp_path / "both", "--fov", 60, "--save", "confidence", "depth_confidence")
+    assert "Rename either input" in capsys.readouterr().err
+    saved = np.load(tmp_path / "both/x_depth_confidence.npy")
+    assert np.array_equal(saved, model(pixels(), fov=60).depth_confidence)
+
+
+def test_the_evaluator_scores_the_confident_half(run, model, tmp_path):
+    found = model(pixels(), camera := Camera.from_fov(60, (120, 80)))
+    is_doubted = found.depth_confidence < np.median(found.depth_confidence)
+    truth = np.rint(256 * found.depth / np.where(is_doubted, 1.2, 1)).astype(np.uint16)
+    flags = ["--checkpoint", run, "--folder", folder(tmp_path / "rig", "depth", truth, camera), "--confidence"]
+    eval_depth.main([*map(str, [*flags, "--json", tmp_path / "x.json", "--pictures", tmp_path / "x.png"])])
+    scores = json.loads((tmp_path / "x.json").read_text())["confidence"]
+    nearest = 0.2 * is_doubted[found.depth < np.median(found.depth)].mean()
+    assert scores == pytest.approx({"all": 0.1, "confident_half": 0, "nearest_half": nearest}, abs=2e-3)
+
+
+def test_a_frame_that_fails_keeps_those_before_it_and_the_next_file(run, tmp_path, capsys):
+    (tmp_path / "in").mkdir()
+    joined(tmp_path / "in/a.ts", drive(3), drive(20, size=(96, 160)))
+    photo(tmp_path / "in/b.png", (160, 96))
+    (camera := tmp_path / "camera.json").write_text(json.dumps(asdict(Camera.from_fov(60, (160, 96)))))
+    with pytest.raises(SystemExit, match="1 of 2"):
+        command(run, tmp_path / "in", tmp_path / "out", "--camera", camera, "--batch", 4)
+    assert "first 3 frames are kept" in capsys.readouterr().err
+    assert len(video_frames(tmp_path / "out/a_overlay.mp4")) == 3 and (tmp_path / "out/b_depth.npy").exists()
+
+
+def test_files_are_shared_out_by_their_frames():
+    inputs = [SimpleNamespace(stem=str(k), frames=frames) for k, frames in enumerate([1, 30, 1, 20, 9, 1])]
+    assert [[x.frames for x in share] for share in share_out(inputs, 2)] == [[30, 1], [1, 20, 9, 1]]
+
+
+def test_two_processes_write_what_one_does(run, tmp_path):
+    for seed in range(5):
+        photo(tmp_path / f"in/{seed}.png", seed=seed)
+    write_video(tmp_path / "in/drive.mp4", drive(3))
+    (tmp_path / "in/bad.jpg").write_text("no picture")
+    flags = ["--fov", "60", "--save", "depth", "labels"]
+    with pytest.raises(SystemExit, match="1 of 7"):
+        command(run, tmp_path / "in", tmp_path / "one", *flags)
+    two = ["--multi_gpu", "--num_processes", 2, "--main_process_ip", "127.0.0.1", "--main_process_port", free_port()]
+    process = launch(*two, "tools/predict.py", tmp_path / "in", "--out", tmp_path / "two", "--checkpoint", run, *flags)
+    said = process.communicate(timeout=300)[0]
+    assert process.returncode and "in 2 processes" in said, said
+    assert said.count("Predictions for 6 of 7 files") == said.count("error: Cannot read") == 1
+    assert files(tmp_path / "two") == files(tmp_path / "one")
+    written = [json.loads(line)[0] for line in (tmp_path / "two/.predictions").read_text().split("\n") if line]
+    assert len(written) == len(set(written))

@@ -17,7 +17,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--cap", type=float, metavar="METRES", help="score no farther than this; papers use 80 and 50")
     add("--frames", type=user_path, metavar="FILE", help="the frames of --predictions, in their order, one to a line")
     add("--flip", action="store_true", help="blend each prediction with that of the mirrored image")
+    add("--confidence", action="store_true", help="also score the pixels of the highest depth_confidence")
     args = parser.parse_args(argv)
+    if args.confidence and args.predictions:
+        parser.error("--confidence needs a network, so it does not go with --predictions")
     if args.kitti and args.protocol and not args.protocol.startswith("eigen"):
         parser.error(f"--protocol {args.protocol} does not go with --kitti")
     if args.folder and (args.kitti or args.split or args.protocol):

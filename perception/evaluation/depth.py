@@ -20,6 +20,8 @@ class ImageErrors(NamedTuple):
     median_scaled: dict[str, float]
     ratio: float
     """Median truth over median prediction: above 1 when the prediction is too near."""
+    confidence: dict[str, float] | None = None
+    """Unscaled AbsRel of `all` the scored pixels, of their `confident_half`, and of the `nearest_half` as predicted."""
 
 
 class DepthScores(NamedTuple):
@@ -28,6 +30,7 @@ class DepthScores(NamedTuple):
     scale_ratio: dict[str, float]
     """The `median` of the images' ratios and, as in Monodepth2, their `std` relative to it."""
     images: int
+    confidence: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,11 @@ class DepthProtocol:
         return reader.depth(index)
 
     def compare(self, truth: NDArray, predicted: NDArray, frame: str) -> ImageErrors:
-        """Both maps are (H, W), in metres. `frame` names the image in messages."""
+        """Both maps are (H, W), in metres; or `predicted` is (2, H, W), with its confidence.
+
+        `frame` names the image in messages.
+        """
+        predicted, confidence = (predicted, None) if predicted.ndim == 2 else predicted
         scored = self.scored(truth)
         if not scored.any():
             raise InputError(f"{frame} has no true depth that the {self.name} protocol would score.")
@@ -75,14 +82,18 @@ class DepthProtocol:
             raise InputError(f"The prediction for {frame} puts most of the scored pixels infinitely far away.")
         # Scale first, then clip: a prediction in other units may lie wholly beyond the cap.
         unscaled, scaled = (errors(truth, (predicted * k).clip(MIN_DEPTH, self.cap)) for k in (1, ratio))
-        return ImageErrors(unscaled, scaled, ratio)
+        if confidence is None:
+            return ImageErrors(unscaled, scaled, ratio)
+        halves = errors_by_confidence(truth, predicted.clip(MIN_DEPTH, self.cap), confidence[scored])
+        return ImageErrors(unscaled, scaled, ratio, halves)
 
     def summarise(self, frames: Mapping[str, ImageErrors]) -> DepthScores:
         """Every image weighs the same."""
-        unscaled, median_scaled, ratios = zip(*frames.values(), strict=True)
+        unscaled, median_scaled, ratios, halves = zip(*frames.values(), strict=True)
         median = float(np.median(ratios))
         scale_ratio = {"median": median, "std": float(np.std(np.array(ratios) / median))}
-        return DepthScores(mean_by_key(unscaled), mean_by_key(median_scaled), scale_ratio, len(frames))
+        confidence = halves[0] and mean_by_key(halves)
+        return DepthScores(mean_by_key(unscaled), mean_by_key(median_scaled), scale_ratio, len(frames), confidence)
 
 
 _PUBLISHED = (
@@ -112,6 +123,14 @@ def errors(truth: NDArray[np.float64], depth: NDArray[np.float64]) -> dict[str, 
         "rmse_log": math.sqrt(np.mean(np.log(factor) ** 2)),
         **{f"a{k}": float(np.mean(factor < 1.25**k)) for k in (1, 2, 3)},
     }
+
+
+def errors_by_confidence(truth: NDArray, depth: NDArray, confidence: NDArray) -> dict[str, float]:
+    """AbsRel over one image's scored pixels, (N,). A confidence is of use only if it beats trusting what is near."""
+    relative, half = np.abs(depth - truth) / truth, (len(truth) + 1) // 2
+    orders = {"confident_half": -confidence, "nearest_half": depth}
+    halves = {name: float(relative[order.argsort(kind="stable")[:half]].mean()) for name, order in orders.items()}
+    return {"all": float(relative.mean()), **halves}
 
 
 def mean_by_key(rows: Sequence[dict[str, float]]) -> dict[str, float]:

@@ -9,7 +9,7 @@ from perception.evaluation.segmentation import LabelProtocol, conversion
 from perception.evaluation.sets import ScoringSet
 from perception.inference.cameras import CameraOptions, FoundCamera
 from perception.inference.plans import Plan, join
-from perception.inference.prediction import Draft
+from perception.inference.prediction import Draft, Prediction
 from perception.inference.predictor import Predictor
 from perception_datasets import NEAR_SHAPE, Camera, InputError, Reader, Size, same_shape, size_of
 from perception_datasets.custom.labelled import Labelled
@@ -24,16 +24,17 @@ def network_predictions(
     head: str | None = None,
     flip: bool = False,
     options: CameraOptions | None = None,
+    confidence: bool = False,
 ) -> NetworkPredictions:
     """Labels by `head`, or depth, which `flip` blends with that of the mirrored image.
 
-    `options` win over the reader's own cameras.
+    `options` win over the reader's own cameras. With `confidence`, depth is (2, H, W): metres, and their confidence.
     """
     options = options or CameraOptions()
     if isinstance(chosen.protocol, LabelProtocol):
         head = head or predictor.trained_head(chosen.name)
         return _labels(predictor, reader, chosen.size, head, chosen.protocol, options)
-    return _depth(predictor, reader, chosen.size, flip, options)
+    return _depth(predictor, reader, chosen.size, flip, options, confidence)
 
 
 def _camera(reader: Reader, index: int, size: Size, options: CameraOptions) -> Camera | None:
@@ -42,7 +43,7 @@ def _camera(reader: Reader, index: int, size: Size, options: CameraOptions) -> C
 
 
 def _depth(
-    predictor: Predictor, reader: Reader, size: Size | None, flip: bool, options: CameraOptions
+    predictor: Predictor, reader: Reader, size: Size | None, flip: bool, options: CameraOptions, confidence: bool
 ) -> NetworkPredictions:
     if predictor.network.depth is None:
         raise InputError("This run has no depth decoder: it was trained with `model.depth: null`.")
@@ -55,21 +56,28 @@ def _depth(
         image = reader.image(index)
         camera = _camera(reader, index, size_of(image), options)
         assert camera is not None
-        views = [(image, camera), (np.fliplr(image), camera.flipped())][: 1 + flip]
+        head = predictor.trained_head()
+        plans = [_plan(predictor, image, camera, size, head)]
+        if confidence:
+            plans = [plans[0].rating_depth()]
+        if flip:
+            plans.append(_plan(predictor, np.fliplr(image), camera.flipped(), size, head))
 
         def blend(drafts: list[Draft]) -> NDArray:
-            plain, *mirrored = (_inverse_depth(draft, output) for draft in drafts)
-            return 1 / (blend_flipped(plain, np.fliplr(*mirrored)) if flip else plain)
+            plain, *mirrored = (draft.enlarged(output, skip={"labels"}) for draft in drafts)
+            inverse = _inverse_depth(plain)
+            if flip:
+                inverse = blend_flipped(inverse, np.fliplr(_inverse_depth(*mirrored)))
+            return 1 / inverse if plain.depth_confidence is None else np.stack([1 / inverse, plain.depth_confidence])
 
-        return join([_plan(predictor, *view, size, predictor.trained_head()) for view in views]).then(blend)
+        return join(plans).then(blend)
 
     return NetworkPredictions(predictor, plan)
 
 
-def _inverse_depth(draft: Draft, output: Size) -> NDArray[np.float32]:
-    depth = draft.enlarged(output, skip={"labels"}).depth
-    assert depth is not None
-    return 1 / depth.clip(MIN_DEPTH)  # a fisheye's far rim has none
+def _inverse_depth(prediction: Prediction) -> NDArray[np.float32]:
+    assert prediction.depth is not None
+    return 1 / prediction.depth.clip(MIN_DEPTH)  # a fisheye's far rim has none
 
 
 def _plan(

@@ -18,13 +18,15 @@ ENDINGS = {
     "kitti": "_depth.png",
     "labels": "_labels.png",
     "confidence": "_confidence.npy",
+    "depth_confidence": "_depth_confidence.npy",
     "overlay": "_overlay.jpg",
     "heatmap": "_heatmap.jpg",
+    "panels": "_panels.jpg",
     "ply": "_cloud.ply",
     "maps": "_maps.h5",
 }
 """By kind, how the names of a photo's files end."""
-VIDEO_ENDINGS = {"overlay": "_overlay.mp4", "heatmap": "_heatmap.mp4", "maps": ENDINGS["maps"]}
+VIDEO_ENDINGS = {"overlay": "_overlay.mp4", "heatmap": "_heatmap.mp4", "panels": "_panels.mp4", "maps": ENDINGS["maps"]}
 """Of the kinds that are one file for a whole video. The others are files for each frame, in a folder."""
 FOR_PHOTOS = ("depth", "kitti", "labels", "overlay", "heatmap")
 FOR_VIDEOS = ("overlay", "heatmap")
@@ -50,7 +52,9 @@ class Destination:
     def check(self, stem: str, origin: Origin, endings: Collection[str]) -> None:
         """That the input `origin` may write its files of these `endings`."""
         for ending in endings:
-            self._check_replaceable(self.folder / f"{stem}{ending}")
+            self._check_replaceable(target := self.folder / f"{stem}{ending}")
+            if owner := self._other_owner(target, stem):
+                raise InputError(f"{target} is the prediction for {owner}, so it is kept. Rename either input.")
         if not self.replace and (path := next(self._of_others(stem, origin), None)):
             other = self.ledgers.records(path)[-1].origin.path or "an unknown input"
             other = "an earlier file of this name" if other == origin.path else other
@@ -59,7 +63,7 @@ class Destination:
             )
 
     @contextmanager
-    def claiming(self, stem: str, origin: Origin) -> Iterator[None]:
+    def claiming(self, stem: str, origin: Origin, endings: Collection[str] = ()) -> Iterator[None]:
         """Holds the stem against other jobs, which may have taken it since it was checked."""
         path = (self.folder / stem).parent / f"{LEDGER}.lock"
         with writing(path):
@@ -68,7 +72,7 @@ class Destination:
         with lock:
             with suppress(OSError):  # a file system without locks
                 lock_for_process(lock, wait=True, byte=zlib.crc32(os.fsencode(Path(stem).name.casefold())))
-            self.check(stem, origin, ())
+            self.check(stem, origin, endings)
             self._written.pop(origin, None)
             for other in list(self._of_others(stem, origin)):
                 with writing(other):
@@ -89,6 +93,7 @@ class Destination:
     def files(self, stem: str) -> list[Path]:
         """Those that exist, whoever wrote them."""
         paths = [self.folder / f"{stem}{ending}" for ending in sorted({*ENDINGS.values(), *VIDEO_ENDINGS.values()})]
+        paths = [path for path in paths if not self._other_owner(path, stem)]
         return [path for path in (*paths, *(self.folder / f"{stem}{FRAMES}").glob("[!.]*")) if path.is_file()]
 
     def write_classes(self, table: bytes, stems: Collection[str]) -> None:
@@ -132,6 +137,15 @@ class Destination:
             found = self.ledgers.origin(path) if is_doubtful else None
             if found and found.fingerprint != origin.fingerprint and path.resolve() not in self.inputs:
                 yield path
+
+    def _other_owner(self, path: Path, stem: str) -> str | None:
+        """`x_depth_confidence.npy` may be of `x` or of `x_depth`. Its input, if that is the other one."""
+        if not (path.name.endswith(ENDINGS["depth_confidence"]) and path.is_file() and self.ledgers.records(path)):
+            return None
+        owner = self.ledgers.records(path)[-1].origin.path
+        is_of_longer = path.name == Path(owner).stem + ENDINGS["confidence"]
+        is_longer = path.name == Path(stem).name + ENDINGS["confidence"]
+        return owner if is_of_longer != is_longer else None
 
     def _check_replaceable(self, path: Path) -> None:
         if os.path.lexists(path) and not self._is_ours(path):

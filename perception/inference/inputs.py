@@ -16,11 +16,15 @@ from perception_datasets.io.listing import list_media
 from perception_datasets.io.photos import photo_size
 from perception_datasets.io.video import Video, is_video
 
-IN_METRES = frozenset({"depth", "kitti", "ply"})
+IN_METRES = frozenset({"depth", "kitti", "ply", "depth_confidence"})
 """The kinds that need a focal length."""
-BYTES_A_PIXEL = {"depth": 4, "confidence": 4, "ply": 14, "kitti": 0.7, "labels": 0.03, "overlay": 0.2, "heatmap": 0.05}
-"""Of a street. `maps` do not grow with the frame."""
-MAPS_BYTES = 100_000
+BYTES_A_PIXEL = {"depth": 4, "confidence": 4, "depth_confidence": 4, "ply": 14, "kitti": 0.7, "labels": 0.03}
+BYTES_A_PIXEL |= {"overlay": 0.2, "heatmap": 0.05}
+"""Of a street."""
+BYTES_A_FRAME = {"maps": 100_000, "panels": 300_000}
+"""Of the kinds that do not grow with the frame."""
+PANELS_BITS = 300_000
+"""The most for each frame of that video, which fills a screen whatever the input's size."""
 BIT_RATE_SHARES = {"overlay": 0.7, "heatmap": 0.3}
 """Of the input's own bit rate."""
 FEWEST_BITS = 0.02
@@ -59,16 +63,18 @@ class Input:
     def bit_rate(self, kind: str) -> float:
         """The most that a video of this kind may take, in bits a second."""
         assert self.video
+        if kind == "panels":
+            return PANELS_BITS * min(max(float(self.video.rate), 10), 60)
         least = max(FEWEST_BITS * math.prod(self.size) * float(self.video.rate), 200_000)
         return BIT_RATE_SHARES[kind] * min(max(self.video.bit_rate, least), 1e9)
 
     def estimated_bytes(self) -> float:
         total = 0.0
         for kind in self.kinds:
-            if self.video and kind in BIT_RATE_SHARES:
+            if self.video and kind in (*BIT_RATE_SHARES, "panels"):
                 total += self.bit_rate(kind) * self.video.seconds / 8
             else:
-                total += self.frames * (MAPS_BYTES if kind == "maps" else BYTES_A_PIXEL[kind] * math.prod(self.size))
+                total += self.frames * (BYTES_A_FRAME.get(kind) or BYTES_A_PIXEL[kind] * math.prod(self.size))
         return total
 
 

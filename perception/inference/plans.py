@@ -27,6 +27,8 @@ class View(NamedTuple):
     camera: Camera | None
     """The pinhole of these pixels. Without one, no depth is computed."""
     head: str
+    rates_depth: bool = False
+    """Whether `depth_confidence` is wanted, which takes a second pass."""
 
     @classmethod
     def stretched(cls, image: NDArray[np.uint8], camera: Camera | None, size: Size, head: str) -> "View":
@@ -35,7 +37,7 @@ class View(NamedTuple):
     @property
     def kind(self) -> tuple[object, ...]:
         """Views of one kind can share a batch. None is ever padded, since that would change its result."""
-        return self.pixels.shape, self.camera is None, self.head
+        return self.pixels.shape, self.camera is None, self.head, self.rates_depth
 
 
 Forward = Callable[[Sequence[View]], list[Maps]]
@@ -50,6 +52,10 @@ class Plan(Generic[T]):
 
     def then(self, step: Callable[[T], U]) -> "Plan[U]":
         return Plan(self.views, lambda outputs: step(self.finish(outputs)))
+
+    def rating_depth(self) -> "Plan[T]":
+        """With `depth_confidence` beside each `depth`."""
+        return Plan([view._replace(rates_depth=True) for view in self.views], self.finish)
 
     def run(self, forward: Forward) -> T:
         """At once, in this thread."""

@@ -1,9 +1,10 @@
 """What is predicted for an image, and how the network's coarse maps become that."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from perception.geometry.warping import resize
 from perception.inference.cameras import FoundCamera, Source
 from perception.inference.labelling import best_class, probability
 from perception.inference.plans import Maps
-from perception_datasets import IGNORE, Camera, InputError, Size, resize_map, size_of
+from perception_datasets import IGNORE, Camera, InputError, Size, resize_map
 
 Skipped = Collection[Literal["labels", "confidence"]]
+Rating = Callable[[], NDArray[np.float32] | None]
 MEDIAN_PIXELS = 100_000
 """So many, evenly spread, are enough to find an image's median depth."""
 
@@ -39,12 +41,16 @@ class Prediction:
     """In place of `depth` when no focal length is found: depth over its median, which is only good for pictures."""
     input_size: Size = (0, 0)
     """At which the network saw the image."""
+    _rating: NDArray[np.float32] | Rating | None = field(default=None, repr=False, compare=False)
 
-    def hide(self, hidden: NDArray[np.bool_]) -> None:
-        """Blanks the maps where `hidden`, of any size, is true."""
-        for values in (self.labels, self.confidence, self.depth, self.relative_depth):
-            if values is not None:
-                values[resize_map(hidden, size_of(values))] = IGNORE if values is self.labels else 0
+    @cached_property
+    def depth_confidence(self) -> NDArray[np.float32] | None:
+        """The estimated chance that `depth` is within 10%. Unless it was asked for, reading it runs the network."""
+        return self._rating() if callable(self._rating) else self._rating
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no network."""
+        return vars(self) | ({"_rating": None} if callable(self._rating) else {})
 
 
 @dataclass(frozen=True)
@@ -64,9 +70,10 @@ class Draft:
         if not all(np.isfinite(values.numpy()).all() for values in self.maps.values()):
             raise InputError("The network's output is not finite: its run has diverged.")
 
-    def enlarged(self, size: Size, skip: Skipped = ()) -> Prediction:
+    def enlarged(self, size: Size, skip: Skipped = (), rate_later: Rating | None = None) -> Prediction:
+        """`rate_later` gives the depth's confidence if the maps lack it."""
         maps, camera = self.maps, self.found.camera
-        labels = confidence = depth = relative_depth = None
+        labels = confidence = depth = relative_depth = rating = None
         if "logits" in maps and "labels" not in skip:
             labels = best_class(maps["logits"], size)
             if maps["logits"].shape[1] > self.classes:
@@ -79,9 +86,12 @@ class Draft:
             step = max(math.isqrt(depth.size // MEDIAN_PIXELS), 1)
             relative_depth = depth / np.median(depth[::step, ::step])
             depth = None
+        if depth is not None and "depth_confidence" in maps:
+            rating = resize(maps["depth_confidence"], size[::-1])[0, 0].clamp(0, 1).numpy()
+        for hidden in (~resize_map(visible, size) for visible in self.visible if not visible.all()):
+            for values in (labels, confidence, depth, relative_depth, rating):
+                if values is not None:
+                    values[hidden] = IGNORE if values is labels else 0
         lens = camera and camera.resized(size)
-        prediction = Prediction(labels, confidence, depth, lens, self.found.source, relative_depth, self.input_size)
-        for visible in self.visible:
-            if not visible.all():
-                prediction.hide(~visible)
-        return prediction
+        rated = rate_later if rating is None and depth is not None else rating
+        return Prediction(labels, confidence, depth, lens, self.found.source, relative_depth, self.input_size, rated)

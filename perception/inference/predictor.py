@@ -16,6 +16,7 @@ from perception.config.class_file import load_classes
 from perception.config.input_size import input_size
 from perception.config.run import AGNOSTIC, MAX_PIXELS, MIN_SIDE, Config
 from perception.inference.cameras import CameraOptions, FoundCamera
+from perception.inference.depth_confidence import depth_confidence
 from perception.inference.distortion import through_lens
 from perception.inference.given import AnyCamera, AnyImage, Opener, Unknown, given_images, is_one_image
 from perception.inference.masks import masking_target, stored_masks, visible_pixels
@@ -114,6 +115,7 @@ class Predictor:
         diagonal_fov: float | None = None,
         mask: str | bool = True,
         skip: Skipped = (),
+        depth_confidence: bool = False,
         batch: int | None = None,
         return_errors: bool = False,
     ) -> Prediction | Failure | Iterable[Prediction | Failure]:
@@ -123,7 +125,8 @@ class Predictor:
         file; or else the photo's EXIF or the run's own camera. `camera=None` skips depth. `mount_height` is in metres
         above the road, and `tilt` in degrees downwards. The maps come at the size `output`. `mask` is a target's
         name, or whether to apply the mask of the target whose camera took the image. `skip` saves the time of
-        `confidence`, or of `labels` and with them their confidence.
+        `confidence`, or of `labels` and with them their confidence. `depth_confidence` computes that at once, which is
+        cheaper than when it is first read.
 
         A list of images gives a list, and any other iterable a lazy iterator. `camera` may then hold one for each.
         The network takes `batch` at a time. With `return_errors`, a bad image's error stands in for its prediction.
@@ -141,8 +144,9 @@ class Predictor:
             image_size = size_of(pixels)
             lacks_metres = found.lack and self.network.depth is not None
             warning = f"{found.describe(image_size)} For `depth`, give fov= or camera=." if lacks_metres else ""
-            drafted = self.plan(pixels, found, size, head, mask)
-            return drafted.then(lambda draft: (draft.enlarged(output or image_size, skip), warning))
+            planned = self.plan(pixels, found, size, head, mask)
+            planned = self._enlarging(planned, output or image_size, skip, depth_confidence and bool(found.camera))
+            return planned.then(lambda prediction: (prediction, warning))
 
         def planner(opener: Opener) -> Callable[[], Plan[tuple[Prediction, str]]]:
             return lambda: plan(opener)
@@ -182,6 +186,14 @@ class Predictor:
             return through_lens(pixels, camera, size, head).then(lambda bent: draft(*bent))
         return Plan([View.stretched(pixels, camera, size, head)], lambda outputs: draft(outputs[0]))
 
+    def _enlarging(self, plan: Plan[Draft], output: Size, skip: Skipped, rates_depth: bool) -> Plan[Prediction]:
+        rating = plan.rating_depth()
+
+        def rate_later() -> NDArray[np.float32] | None:
+            return rating.run(self.forward).enlarged(output, {"labels"}).depth_confidence
+
+        return (rating if rates_depth else plan).then(lambda draft: draft.enlarged(output, skip, rate_later))
+
     def run(
         self, planners: Iterable[Item[Callable[[], Plan[T]]]], batch: int | None = None
     ) -> Generator[Item[T], None, None]:
@@ -216,4 +228,7 @@ class Predictor:
         matrix = stack([camera.matrix() for camera in cameras]) if cameras else None
         mount = stack([camera.mount() for camera in cameras]) if cameras else None
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-            return self.network(pixels, matrix, views[0].head, mount)
+            outputs = self.network(pixels, matrix, views[0].head, mount)
+            if views[0].rates_depth and matrix is not None and "depth" in outputs:
+                outputs["depth_confidence"] = depth_confidence(self.network, pixels, matrix, mount, outputs["depth"])
+        return outputs

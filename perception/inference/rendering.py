@@ -14,6 +14,7 @@ from perception.inference.formats import compact_depth, encoded, kitti_depth, pn
 from perception.inference.inputs import Input
 from perception.inference.prediction import Draft, Prediction, Skipped
 from perception.pictures.colours import DEPTH_RANGE, colour_depth, colour_labels, overlay
+from perception.pictures.panels import draw_panels
 from perception_datasets import ClassSet, resize_map, size_of, size_text
 
 Content = bytes | Callable[[BinaryIO], None]
@@ -55,9 +56,9 @@ class Renderer:
         prediction = draft.enlarged(size_of(image), skip)
         rendered = Rendered(time, prediction.depth is not None, prediction.relative_depth is not None)
         rendered.files.update(self._files(source.kinds, image, prediction))
-        for kind, picture in self._pictures(source.kinds, image, prediction):
+        for kind, picture in self._pictures(source, image, prediction):
             if source.video:
-                rendered.frames[kind] = video_frame(picture, source.size)
+                rendered.frames[kind] = video_frame(picture, size_of(picture) if kind == "panels" else source.size)
             else:
                 rendered.files[kind] = encoded(picture, "JPEG", quality=90)
         if "maps" in source.kinds:
@@ -69,7 +70,7 @@ class Renderer:
         self, kinds: frozenset[str], image: NDArray[np.uint8], prediction: Prediction
     ) -> Iterator[tuple[str, Content]]:
         labels, depth, lens = prediction.labels, prediction.depth, prediction.lens
-        for kind in ("depth", "confidence"):
+        for kind in ("depth", "confidence", "depth_confidence"):
             if kind in kinds and (values := getattr(prediction, kind)) is not None:
                 yield kind, encoded(values, "NPY")
         if "labels" in kinds and labels is not None:
@@ -82,9 +83,9 @@ class Renderer:
             yield "ply", partial(write_cloud, image=image, depth=depth, labels=labels, camera=lens)
 
     def _pictures(
-        self, kinds: frozenset[str], image: NDArray[np.uint8], prediction: Prediction
+        self, source: Input, image: NDArray[np.uint8], prediction: Prediction
     ) -> Iterator[tuple[str, NDArray[np.uint8]]]:
-        labels, depth = prediction.labels, prediction.depth
+        labels, depth, kinds = prediction.labels, prediction.depth, source.kinds
         if prediction.relative_depth is not None:  # its median goes to the middle of the colours
             depth = prediction.relative_depth * geometric_mean(DEPTH_RANGE)
         if "overlay" in kinds and labels is not None:
@@ -93,6 +94,8 @@ class Renderer:
             yield "overlay", overlay(image, colour_depth(depth))
         if "heatmap" in kinds and depth is not None:
             yield "heatmap", colour_depth(depth)
+        if "panels" in kinds:
+            yield "panels", draw_panels(image, labels, depth, self.classes, prediction.depth is not None, source.size)
 
 
 def _compact_rows(prediction: Prediction, time: float) -> dict[str, NDArray]:

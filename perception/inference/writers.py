@@ -30,7 +30,7 @@ class Writer:
     def frames(self, items: Iterable[Item[Rendered]]) -> Generator[int, None, None]:
         """Yields the count after each frame. If it is closed early, its videos play up to there."""
         source, stem = self.source, self.source.stem
-        with self.destination.claiming(stem, source.origin), ExitStack() as self._open_files:
+        with self.destination.claiming(stem, source.origin, source.endings), ExitStack() as self._open_files:
             self._videos: dict[str, Callable[[av.VideoFrame, float], None]] = {}
             self._compact: tuple[Hdf5Writer, str] | None = None
             for number, item in enumerate(items):

@@ -15,6 +15,10 @@ from perception.pictures.colours import depth_legend
 from perception_datasets import InputError
 
 PARTS = ("unscaled", "median_scaled", "scale_ratio")
+HALVES = (
+    "Unscaled abs_rel of each image's most confident half: {confident_half:.3f}, or {share:.2f} times that of all; "
+    "of its nearest half: {nearest_half:.3f}"
+)
 
 
 def choose(args: argparse.Namespace, config: Config | None) -> list[ScoringSet[DepthProtocol]]:
@@ -37,12 +41,16 @@ def rules(protocol: DepthProtocol, flip: bool) -> str:
 def table(scores: dict[str, dict[str, float]]) -> str:
     rows = [[kind.replace("_", "-"), *scores[kind].values()] for kind in ("unscaled", "median_scaled")]
     ratio = "Scale ratio (truth / prediction): median {median:.3f}, std {std:.3f}".format(**scores["scale_ratio"])
-    return f"{tabulate(rows, list(scores['unscaled']), floatfmt='.3f')}\n{ratio}"
+    lines = [tabulate(rows, list(scores["unscaled"]), floatfmt=".3f"), ratio]
+    if halves := scores.get("confidence"):
+        lines.append(HALVES.format(**halves, share=halves["confident_half"] / halves["all"]))
+    return "\n".join(lines)
 
 
 def run(args: argparse.Namespace) -> None:
     job = Evaluation(args)
-    sets = [job.open(chosen, flip=args.flip) for chosen in choose(args, job.config)]
+    sets = [job.open(chosen, flip=args.flip, confidence=args.confidence) for chosen in choose(args, job.config)]
+    parts = (*PARTS, "confidence") if args.confidence else PARTS
     reports: dict[str, dict[str, Any]] = {}
     for each in sets:
         protocol = each.chosen.protocol
@@ -52,11 +60,11 @@ def run(args: argparse.Namespace) -> None:
         job.ranks.print(f"\n{each.headline}\n{rules(protocol, args.flip)}\n{table(scores)}")
         settings = {key: getattr(protocol, key) for key in ("name", "crop", "nearest", "cap", "caps_truth")}
         settings |= {"flip": args.flip, **each.describe(), **job.origin}
-        reports[each.chosen.name] = {"protocol": settings} | {part: scores[part] for part in PARTS}
+        reports[each.chosen.name] = {"protocol": settings} | {part: scores[part] for part in parts}
 
     report, *others = reports.values()
     if others:
-        mean = {part: mean_by_key([each[part] for each in reports.values()]) for part in PARTS}
+        mean = {part: mean_by_key([each[part] for each in reports.values()]) for part in parts}
         job.ranks.print(f"\nMean of {', '.join(reports)}\n{table(mean)}")
         report = {"protocol": {"name": "mean", "of": list(reports), **job.origin}, **mean, "sets": reports}
     job.save(report, sets, depth_legend())

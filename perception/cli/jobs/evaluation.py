@@ -58,7 +58,8 @@ class OpenSet(NamedTuple):
             truth = protocol.truth(self.reader, index)
             predicted = self.predict(index, size_of(truth))
             if isinstance(protocol, DepthProtocol):
-                pictures = [colour_depth(predicted), colour_true_depth(np.where(protocol.scored(truth), truth, 0))]
+                metres = predicted[0] if predicted.ndim == 3 else predicted
+                pictures = [colour_depth(metres), colour_true_depth(np.where(protocol.scored(truth), truth, 0))]
             else:
                 pictures = [colour_labels(labels, protocol.classes) for labels in (predicted, truth)]
             caption = f"{self.chosen.name}: {self.reader.keys[index]}"

@@ -44,6 +44,10 @@ from perception_datasets.io.video import is_video
 from perception_datasets.progress import progress
 
 FOR_METRES = "For metres, give --fov DEGREES or --camera FILE."
+FOR_MORE = (
+    "A video gives videos to watch. For one with all side by side, --save panels. "
+    "For each frame's labels and depth, --save maps."
+)
 UNSCALED = "Their depth pictures have no scale."
 
 
@@ -73,7 +77,7 @@ class Job:
 
     def _lacking_kinds(self) -> set[str]:
         """Those that the run cannot give are dropped from the default, and refused when asked for."""
-        lacking = set() if self.predictor.network.depth else {"depth", "kitti", "heatmap", "ply"}
+        lacking = set() if self.predictor.network.depth else {*IN_METRES, "heatmap"}
         lacking |= set() if self.predictor.network.head_names else {"labels", "confidence"}
         if lacking:
             reason = f"This run has no {'depth decoder' if 'depth' in lacking else 'segmentation head'}"
@@ -92,7 +96,7 @@ class Job:
         if source.video and source.video.streams > 1 and self.args.video_stream is None:
             print(f"{path} has {source.video.streams} video streams. The first is used; --video_stream 1 is the next.")
         if source.video and not self.asked:
-            self._say_once("video", "A video gives videos to watch. For each frame's labels and depth, --save maps.")
+            self._say_once("video", FOR_MORE)
         return source
 
     def camera(self, source: Input, size: Size) -> FoundCamera:
@@ -132,6 +136,7 @@ class Job:
     def _plan(self, source: Input, read: Callable[[], NDArray[np.uint8]], time: float) -> Plan[Drafted]:
         image = read()
         plan = self.predictor.plan(image, self.camera(source, size_of(image)), self.args.size, self.head, self.mask)
+        plan = plan.rating_depth() if "depth_confidence" in source.kinds else plan
         return plan.then(partial(Drafted, source, time, image))
 
     def _say_once(self, case: object, text: str) -> None:
