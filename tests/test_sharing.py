@@ -16,10 +16,13 @@ from safetensors.torch import save_file
 from timm import create_model
 
 from perception import Predictor, runs
-from perception.cli import predict, share
+from perception.cli import predict, report, share, train
 from perception.config.load import load_config, to_yaml
+from perception.data.seen import load_seen
 from perception.inference.masks import stored_masks
 from perception.models.network import Network
+from perception.training.starting import build_network
+from perception.training.teaching import load_teacher
 from perception_datasets import InputError
 
 TESTS = Path(__file__).parent
@@ -183,6 +186,26 @@ def test_a_command_takes_a_model_from_the_hub(private, hub, tmp_path, capsys):
     predict.main([str(tmp_path / "x.png"), "--out", str(tmp_path / "out"), "--checkpoint", "hf:me/street"])
     assert "the shared model: hf:me/street" in capsys.readouterr().out
     assert np.array_equal(Image.open(tmp_path / "out/x_labels.png"), Predictor.load(private[0])(IMAGE).labels)
+
+
+def test_training_starts_from_and_is_taught_by_a_model_on_the_hub(public_encoder, hub, tmp_path):
+    settings = {"model.encoder.weights": "hub"}
+    run = make_run(tmp_path / "run", "tiny-base.yaml", **settings)
+    hub(shared(run), "me/street")
+    config = load_config(TESTS / "tiny-base.yaml", settings | {"init_from": "hf:me/street"})
+    expected = runs.load_tensors(run / runs.MODEL)[0]
+    torch.testing.assert_close(build_network(config).state_dict(), expected, rtol=0, atol=0)
+    config.teacher = "hf:me/street"
+    assert_same(load_teacher(config)(IMAGE, fov=60), Predictor.load(run)(IMAGE, fov=60))
+
+
+def test_it_says_that_it_has_no_recipe_log_or_record_of_its_frames(private):
+    folder = private[1]
+    with pytest.raises(SystemExit, match="Name yours with --config"):
+        train.main(["--init_from", str(folder)])
+    with pytest.raises(SystemExit, match="has no log"):
+        report.main([str(folder)])
+    assert load_seen(folder, runs.run_config(folder)).unknown
 
 
 def test_a_revision_is_chosen_after_an_at_sign(private, hub):

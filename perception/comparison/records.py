@@ -38,8 +38,8 @@ class RunRecord:
 
 def read_runs(folders: Sequence[Path]) -> list[RunRecord]:
     """Each is named by its path below the folder that holds them all. It has the scores that its log has."""
-    if any(runs.find_run(folder) == runs.BASE for folder in folders):
-        raise InputError("The base has no log or targets to compare. Score it with perception-eval-seg or -depth.")
+    for folder in folders:
+        runs.require_log(folder)
     paths = list(dict.fromkeys(Path(os.path.abspath(folder)) for folder in folders))  # noqa: PTH100 (keeps links' names)
     if len(paths) < 2:
         raise InputError("Name at least two different runs. For one, use perception-report.")

@@ -67,6 +67,8 @@ def record_seen(run: Path, config: Config, readers: Iterable[tuple[str, Reader]]
 
 def load_seen(run: Path, config: Config) -> Seen:
     """From the run's record, or without one from its training sets, as far as they are at hand."""
+    if runs.is_shared(run):
+        return Seen(unknown=("the shared model",))
     if (path := run / runs.SEEN).exists():
         with reading(path), np.load(path) as record:
             return Seen(record["labelled"], record["unlabelled"], tuple(record["unknown"].tolist()))

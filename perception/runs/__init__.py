@@ -14,6 +14,7 @@ from perception.runs.folder import (
     find_run,
     is_shared,
     newest_run,
+    require_log,
     run_config,
 )
 from perception.runs.tensors import load_into, load_notes, load_tensors, save_tensors

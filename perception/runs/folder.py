@@ -54,6 +54,13 @@ def is_shared(run: Path) -> bool:
     return (run / SHARED).is_file() and not (run / CONFIG).exists()
 
 
+def require_log(name: Path | str) -> None:
+    """Refuses the models that come without their training."""
+    if (run := find_run(name)) == BASE or is_shared(run):
+        model = "The base" if run == BASE else f"The shared model {name}"
+        raise InputError(f"{model} has no log or targets' data. Score it with perception-eval-seg or -depth.")
+
+
 def run_config(run: Path) -> Config:
     if is_shared(run):
         return read_shared(run).config()

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from perception import runs
 from perception.config.run import AGNOSTIC, Config
+from perception.config.shared import SHARED
 from perception.data.entries import dataset_entries
 from perception.models.network import Network
-from perception.models.weights import with_own_encoder
+from perception.models.weights import lacks_encoder, with_own_encoder
 from perception_datasets import ClassSet, InputError, class_set
 
 HANDICAP = 2.0
@@ -19,7 +20,7 @@ HANDICAP = 2.0
 
 def build_network(config: Config, resuming: bool = False) -> Network:
     origin = None if resuming or config.init_from is None else runs.find_run(config.init_from)
-    network = Network.for_run(config, pretrained=not resuming and origin in (None, runs.BASE))
+    network = Network.for_run(config, pretrained=not resuming and (origin is None or lacks_encoder(origin)))
     if origin:
         init_from(origin, config, network)
     return network
@@ -36,9 +37,8 @@ def init_from(run: Path, config: Config, network: Network) -> None:
     for key in network.state_dict():
         agnostic = f"heads.for_{AGNOSTIC}.{key.split('.', 2)[-1]}" if key.startswith("heads.") else key
         if (value := tensors.get(key, tensors.get(agnostic))) is None:
-            raise InputError(
-                f"init_from: {run} has another network, without {key}. To take its network too, give it as `base`."
-            )
+            advice = f"copy `model` from its {SHARED}" if runs.is_shared(run) else "give it as `base`"
+            raise InputError(f"init_from: {run} has another network, without {key}. To take its network too, {advice}.")
         wanted[key] = value
     if network.head_names:
         old, new = (each.model.predicted_classes(class_set(each.classes)) for each in (earlier, config))

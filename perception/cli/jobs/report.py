@@ -7,14 +7,12 @@ import torch
 from perception import runs
 from perception.cli.jobs.inference import use_threads
 from perception.report.page import SECONDS, write_report
-from perception_datasets import InputError
 
 
 def run(args: argparse.Namespace) -> None:
     use_threads(args.threads)
     folder = args.run or runs.newest_run()
-    if runs.find_run(folder) == runs.BASE:
-        raise InputError("The base has no log or targets to report on. Score it with perception-eval-seg or -depth.")
+    runs.require_log(folder)
     path = args.out or folder / runs.REPORT
     seconds = SECONDS if args.seconds is None else args.seconds
     print(f"Reporting on the {'' if args.run else 'newest '}run: {folder}", flush=True)

@@ -27,6 +27,8 @@ from perception_datasets.io.atomic import check_writable
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
     folder = args.out or (runs.newest_run(runs.CONFIG) if args.resume else None)
     origin = overrides.get("init_from")
+    if origin and not args.config and runs.is_shared(runs.find_run(origin)):
+        raise InputError(f"{origin} is a shared model, which has no data or recipe. Name yours with --config.")
     usual = "footage-student" if "teacher" in overrides else "demo"
     saved, chosen = None, args.config or (usual if origin in (None, "base") else str(runs.find_run(origin).absolute()))
     # With --config, --resume also starts a run that does not exist yet, as a requeued job needs.
