@@ -21,6 +21,6 @@ targets: null
 classes: "19"
 points: {frames: 80}
 
-stages:
-  warm_up: {steps: 220}
-  self_training: {steps: 60}
+stages: # at higher rates, since it is these very streets that matter
+  warm_up: {steps: 220, rates: {decoders: 1.0e-3}}
+  self_training: {steps: 60, rates: {decoders: 3.0e-4}}

@@ -57,13 +57,13 @@ stages:
   warm_up:
     steps: 200
     weights: {source_labels: 0.3, source_depth: 0.15, points: 1}
-    rates: {decoders: 1.0e-3}
+    rates: {decoders: 3.0e-4} # higher rates fit the one drive better, and other streets worse
     warmup_steps: 10
     clip_norm: 2
   self_training:
     steps: 200
     weights: {source_labels: 0.1, source_depth: 0.15, points: 1, sfm: 1, pseudo_labels: 0.5, distillation: 1}
-    rates: {decoders: 3.0e-4}
+    rates: {decoders: 2.0e-4}
     warmup_steps: 10
     clip_norm: 2
 
