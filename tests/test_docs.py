@@ -123,7 +123,7 @@ def test_reading_a_videos_compact_maps(user_folder, monkeypatch):
 
 def test_the_onnx_example_agrees_with_the_predictor(user_folder, monkeypatch):
     monkeypatch.chdir(user_folder)
-    (words,) = shell_lines("docs/onnx.md")
+    words, *_ = shell_lines("docs/onnx.md")
     export.main(split_command(words)[2])
     found = run_python("docs/onnx.md")
     size = found["width"], found["height"]

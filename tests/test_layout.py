@@ -23,7 +23,7 @@ LAYERS = [
         )
     ),
     *(f"perception.{part}" for part in ("models", "losses", "inference", "reconstruction", "evaluation", "training")),
-    *(f"perception.{part}" for part in ("sharing", "report", "comparison", "ablation", "benchmark", "cli")),
+    *(f"perception.{part}" for part in ("export", "sharing", "report", "comparison", "ablation", "benchmark", "cli")),
 ]
 
 

@@ -1,0 +1,1 @@
+"""A run as an ONNX graph: tracing it, lowering its precision, checking it, and scoring through it."""
