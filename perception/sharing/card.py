@@ -75,9 +75,7 @@ def _cameras(targets: list[SharedTarget]) -> str:
             ]
         )
     table = _table(["Target", "Frames", "Network's input", "Field of view", "Height", "Masked"], rows)
-    return (
-        f"It was adapted to these. Given no camera, an image of exactly a listed size takes that target's.\n\n{table}"
-    )
+    return f"It was adapted to these. Given no camera, an image of a size under Frames takes that row's.\n\n{table}"
 
 
 def _training(config: Config, step: int) -> str:
