@@ -22,8 +22,9 @@ LAYERS = [
             "data",
         )
     ),
-    *(f"perception.{part}" for part in ("models", "losses", "inference", "reconstruction", "evaluation", "training")),
-    *(f"perception.{part}" for part in ("export", "sharing", "report", "comparison", "ablation", "benchmark", "cli")),
+    *(f"perception.{part}" for part in ("models", "losses", "inference", "reconstruction", "maps", "evaluation")),
+    *(f"perception.{part}" for part in ("training", "export", "sharing", "report", "comparison", "ablation")),
+    *(f"perception.{part}" for part in ("benchmark", "cli")),
 ]
 
 

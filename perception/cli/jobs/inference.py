@@ -47,3 +47,9 @@ def use_threads(count: int | None) -> None:
     if count:
         torch.set_num_threads(count)
         cv2.setNumThreads(count)
+
+
+def choose_device(device: str | None) -> str:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda needs a GPU, and PyTorch finds none.")
+    return device or ("cuda" if torch.cuda.is_available() else "cpu")

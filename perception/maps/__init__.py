@@ -1,0 +1,1 @@
+"""From a clip to the camera's path and one labelled point cloud, in metres."""
