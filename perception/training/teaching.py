@@ -16,7 +16,7 @@ from perception.config.run import Config
 from perception.data.streams import Stream
 from perception.inference.predictor import Predictor
 from perception.ranks import Ranks
-from perception_datasets import IGNORE, Camera, Field, InputError, Reader, Sample, Size, class_set, evenly_spaced
+from perception_datasets import Camera, Field, InputError, Reader, Sample, Size, class_set, evenly_spaced
 from perception_datasets.io.identity import fingerprint, stamps
 from perception_datasets.progress import progress
 from perception_datasets.storage.cache import CacheEntry
@@ -34,10 +34,11 @@ class Frame(NamedTuple):
     reader: Reader
     number: int
     camera: Camera | None
-    """At the target's size. The student learns the teacher's depth for this camera, even if it is only nominal."""
+    """At the target's size."""
 
     def sample(self, size: Size) -> Sample:
-        return replace(self.reader.sample(self.number, self.reader.offers & {"visible"}, size), camera=self.camera)
+        sample = self.reader.sample(self.number, self.reader.offers & {"visible"}, size)
+        return replace(sample, camera=self.camera and self.camera.resized(size))
 
     def identity(self) -> tuple:
         return stamps(self.reader.files(self.number)[:1]), self.reader.keys[self.number], self.camera
@@ -113,7 +114,7 @@ def taught(config: Config, streams: list[Stream], ranks: Ranks) -> Iterator[list
         settings = replace(stream.settings, batch=stream.batch)
         pupils.append(Stream(stream.domain, settings, False, False, Taught(frames[stream], answers), is_taught=True))
         if "depth" not in pupils[-1].offers and config.weighs("teacher_depth") and not frames[stream][0].camera:
-            ranks.print(f"warning: {stream.domain} has no camera, so it teaches no depth.", sys.stderr)
+            ranks.print(f"{stream.domain} has no camera, so it teaches labels alone.", sys.stderr)
     yield pupils
 
 
@@ -136,9 +137,7 @@ def _camera(reader: Reader, number: int, video: Reader | None, size: Size) -> Ca
     """Stills that come without one are taken to share their target's video's."""
     if "camera" in reader.offers:
         return reader.camera(number).resized(size)
-    if video:
-        return video.camera(0).resized(size)
-    return Camera.from_fov(reader.nominal_fov, size) if reader.nominal_fov else None
+    return video.camera(0).resized(size) if video else None
 
 
 def _blocks(stream: Stream, frames: list[Frame], entry: CacheEntry) -> Iterator[tuple[Path, list[Frame]]]:
@@ -157,17 +156,16 @@ def _label_all(teacher: Predictor, jobs: dict[Path, tuple[list[Frame], Size]], i
         for path, (block, size) in jobs.items():
             with create_store(path) as store:
                 for frame in block:
-                    store.append(_answer(teacher, frame.sample(size)), packed=True)
+                    store.append(_answer(teacher, frame, size), packed=True)
                     bar.update()
 
 
-def _answer(teacher: Predictor, sample: Sample) -> dict[str, NDArray]:
-    """The frame is undistorted and masked already, so the teacher's own masks do not apply."""
-    camera = sample.camera if teacher.network.depth else None
-    found = teacher(sample.image, camera, mask=False, skip=["confidence"])
-    visible, rows = True if sample.visible is None else sample.visible, {}
-    if found.labels is not None:
-        rows["labels"] = np.where(visible, found.labels, IGNORE).astype(np.uint8)
-    if found.depth is not None:
-        rows["depth"] = np.where(visible, found.depth, 0).astype(np.float16)
-    return rows
+def _answer(teacher: Predictor, frame: Frame, size: Size) -> dict[str, NDArray]:
+    """Maps of `size`. The frame is undistorted and masked already, so the teacher's own masks do not apply."""
+    seen = frame.sample(teacher.input_size(size, frame.camera))
+    camera = seen.camera if teacher.network.depth else None
+    found = teacher(seen.image, camera, seen.size, output=size, mask=False, skip=["confidence"])
+    if seen.visible is not None:
+        found.hide(~seen.visible)
+    rows = {"labels": found.labels, "depth": None if found.depth is None else found.depth.astype(np.float16)}
+    return {name: row for name, row in rows.items() if row is not None}

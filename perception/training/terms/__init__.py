@@ -29,7 +29,7 @@ BUILT_IN: dict[str, type[Term]] = {
 
 def weighted_terms(config: Config) -> list[type[Term]]:
     """The terms that some stage gives a weight above 0."""
-    terms = [*BUILT_IN.values(), TeacherLabels, TeacherDepth, *_extra_terms(config)]
+    terms: list[type[Term]] = [*BUILT_IN.values(), TeacherLabels, TeacherDepth, *_extra_terms(config)]
     known = [loss for term in terms for loss in term.losses]
     if len(set(known)) < len(known):
         raise InputError(f"Two terms use one name for their losses: {', '.join(known)}.")
