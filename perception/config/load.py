@@ -17,6 +17,7 @@ from perception.config.labelled import fit_labelled_sources
 from perception.config.layers import laid_over
 from perception.config.migration import migrate
 from perception.config.run import Config
+from perception.config.shared import find_shared, read_shared
 from perception.config.shorthand import anchor_paths, expand_shorthand
 from perception.config.student import fit_student, follow_teacher, has_targets
 from perception.config.validation import Settings, explained
@@ -64,14 +65,8 @@ def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | Non
         earlier = Path(str(settings.get("init_from"))).expanduser() / SAVED
         if earlier.is_file():
             keep_earlier(settings, _read(str(earlier), Path(), ()), _located_data(settings.get("data_root")))
-    if not has_targets(settings) and (teacher := Path(str(settings.get("teacher"))) / SAVED).is_file():
-        saved = _read(str(teacher), Path(), ())
-        settings["data_root"] = settings.get("data_root") or saved.get("data_root")
-        follow_teacher(settings, saved, _located_data(settings["data_root"]))
-    elif "teacher" in settings and settings.get("targets", {}) is None:
-        _refuse_without_targets(settings["teacher"])
-    if settings.get("classes", "") is None:  # a student's preset leaves them to the teacher
-        settings["classes"] = "19"
+    if "teacher" in settings:
+        _take_from_teacher(settings)
     for group in NAMED_GROUPS:
         if isinstance(settings.get(group), dict):  # null removes an entry that the base brought
             settings[group] = {name: entry for name, entry in settings[group].items() if entry is not None}
@@ -79,13 +74,29 @@ def load_settings(preset_or_file: str | Path, overrides: Mapping[str, Any] | Non
     return settings
 
 
-def _refuse_without_targets(teacher: object) -> None:
+def _take_from_teacher(settings: Settings) -> None:
+    """What a student's preset leaves null. A saved config leaves nothing so, and never needs its teacher to load."""
+    teacher, lacks_targets = settings["teacher"], not has_targets(settings)
+    if not (lacks_targets or settings.get("classes", "") is None):
+        return
     if teacher is None:
-        raise InputError("A student needs a teacher. Give --teacher RUN, or --teacher base.")
-    raise InputError(
-        f"The teacher {teacher} is not a run folder whose targets the student can take. For base or a shared model, "
-        "write a YAML file with `base: footage-student` and `targets`, as for adapting."
-    )
+        if settings.get("targets", {}) is None or settings.get("classes", "") is None:
+            raise InputError("A student needs a teacher. Give --teacher RUN, or --teacher base.")
+        return
+    if (Path(str(teacher)) / SAVED).is_file():
+        saved = _read(str(Path(str(teacher)) / SAVED), Path(), ())
+    elif lacks_targets:
+        raise InputError(
+            f"The teacher {teacher} is not a run folder whose targets the student can take. For base or a shared "
+            "model, write a YAML file with `base: footage-student` and `targets`, as for adapting."
+        )
+    else:
+        shared = find_shared(str(teacher))
+        saved = _plain(read_shared(shared).config()) if shared else {"classes": "19"}
+    settings["classes"] = settings.get("classes") or saved.get("classes", Config.classes)
+    if lacks_targets:
+        settings["data_root"] = settings.get("data_root") or saved.get("data_root")
+        follow_teacher(settings, saved, _located_data(settings["data_root"]))
 
 
 def stated_settings(preset_or_file: str | Path, overrides: Mapping[str, Any]) -> Settings:

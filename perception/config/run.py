@@ -233,7 +233,7 @@ class Config:
             require(domain.stills or domain.video, f"domain {name} needs `footage`, `photos`, `stills` or `video`")
         for name, source in self.sources.items():
             require(not source.video, f"source {name} has `video`, which only targets use")
-        if not isinstance(self.classes, str) and self.sources:
+        if not isinstance(self.classes, str) and self.sources and not self.teacher:
             for own in self.classes:
                 taught = any(source.stills and source.stills.may_teach(own) for source in self.sources.values())
                 require(taught, f"no source teaches the class {own.name}: give it `covers`, or a labelled source")

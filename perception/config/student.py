@@ -20,14 +20,13 @@ def has_targets(settings: Settings) -> bool:
 
 
 def follow_teacher(settings: Settings, teacher: Settings, data_root: Path) -> None:
-    """Take the `teacher`'s targets, as it saved them, with its classes and its labelled folders."""
+    """Take the `teacher`'s targets, as it saved them, and its labelled folders."""
     changes = section(settings, "targets")
     targets = section(teacher, "targets")
     for target in targets.values():
         for key in ("batch", "crop", "scale", *SAMPLING):
             target.pop(key, None)
     settings["targets"] = merged(targets, changes)
-    settings["classes"] = settings.get("classes") or teacher.get("classes")
     if not any(target.get("camera") for target in targets.values()):  # there is none to render a world for
         settings["sources"] = section(teacher, "sources")
     keep_earlier(settings, teacher, data_root)
