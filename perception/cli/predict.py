@@ -21,6 +21,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--save", nargs="+", choices=ENDINGS, default=[], metavar="KIND", help=f"of {', '.join(ENDINGS)}; {usual}")
     add("--replace", action="store_true", help="remove the predictions of other inputs with the same names")
     add("--video_stream", type=int, metavar="N", help="of a file with several, counted from 0; by default the first")
+    add("--independent_frames", action="store_true", help="do not reduce the flicker of the videos to watch")
     add("--mask", metavar="TARGET|none", help="whose mask to apply; by default that of the target with this camera")
     add("--size", nargs=2, type=int, metavar=("W", "H"), help="the network's input; by default the run chooses")
     add_head_flag(parser)

@@ -65,6 +65,8 @@ class Draft:
     input_size: Size
     visible: list[NDArray[np.bool_]]
     """Masks of any size. A pixel is kept if it is true in all."""
+    median: float | None = None
+    """What depth without a scale is divided by, if not by its own."""
 
     def __post_init__(self) -> None:
         if not all(np.isfinite(values.numpy()).all() for values in self.maps.values()):
@@ -84,7 +86,7 @@ class Draft:
             depth = resize(1 / maps["depth"], size[::-1])[0, 0].reciprocal_().numpy()
         if depth is not None and camera is None:
             step = max(math.isqrt(depth.size // MEDIAN_PIXELS), 1)
-            relative_depth = depth / np.median(depth[::step, ::step])
+            relative_depth = depth / (self.median or np.median(depth[::step, ::step]))
             depth = None
         if depth is not None and "depth_confidence" in maps:
             rating = resize(maps["depth_confidence"], size[::-1])[0, 0].clamp(0, 1).numpy()

@@ -1,8 +1,9 @@
 """From a frame's draft to the content of its files. It touches no file, so any thread may do it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from statistics import geometric_mean
 from typing import BinaryIO, NamedTuple
 
@@ -12,13 +13,16 @@ from numpy.typing import NDArray
 
 from perception.inference.formats import compact_depth, encoded, kitti_depth, png, video_frame, write_cloud
 from perception.inference.inputs import Input
+from perception.inference.pipeline import Item
 from perception.inference.prediction import Draft, Prediction, Skipped
+from perception.inference.steadying import Steadier
 from perception.pictures.colours import DEPTH_RANGE, colour_depth, colour_labels, overlay
 from perception.pictures.panels import draw_panels
 from perception_datasets import ClassSet, resize_map, size_of, size_text
 
 Content = bytes | Callable[[BinaryIO], None]
 """A file, or what writes one that is too large to hold."""
+PICTURES = frozenset({"overlay", "heatmap", "panels"})
 
 
 class Drafted(NamedTuple):
@@ -26,6 +30,21 @@ class Drafted(NamedTuple):
     time: float
     image: NDArray[np.uint8]
     draft: Draft
+    steady: Draft | None = None
+    """For the videos to watch, in place of `draft`."""
+
+
+def steadied(items: Iterable[Item[Drafted]]) -> Generator[Item[Drafted], None, None]:
+    """With `steady` for the frames of videos that are to be watched."""
+
+    def steady(steadier: Steadier, frame: Drafted) -> Drafted:
+        if not (frame.source.video and frame.source.kinds & PICTURES):
+            return frame
+        return frame._replace(steady=steadier(frame.image, frame.time, frame.draft))
+
+    for _, frames in groupby(items, lambda item: item.key):
+        work = partial(steady, Steadier())
+        yield from (item.mapped(work) for item in frames)
 
 
 @dataclass
@@ -51,12 +70,13 @@ class Renderer:
     classes: ClassSet
 
     def render(self, frame: Drafted) -> Rendered:
-        source, time, image, draft = frame
+        source, time, image, draft, steady = frame
         skip: Skipped = () if "confidence" in source.kinds else {"confidence"}
-        prediction = draft.enlarged(size_of(image), skip)
+        shown = steady and steady.enlarged(size_of(image), {"confidence"})
+        prediction = shown if shown and source.kinds <= PICTURES else draft.enlarged(size_of(image), skip)
         rendered = Rendered(time, prediction.depth is not None, prediction.relative_depth is not None)
         rendered.files.update(self._files(source.kinds, image, prediction))
-        for kind, picture in self._pictures(source, image, prediction):
+        for kind, picture in self._pictures(source, image, shown or prediction):
             if source.video:
                 rendered.frames[kind] = video_frame(picture, size_of(picture) if kind == "panels" else source.size)
             else:

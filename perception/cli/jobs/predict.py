@@ -31,7 +31,7 @@ from perception.inference.masks import masking_target, visible_pixels
 from perception.inference.pipeline import Item, default_batch, in_background, in_threads
 from perception.inference.plans import Plan
 from perception.inference.predictor import UNUSED_MOUNT, Predictor
-from perception.inference.rendering import Drafted, Rendered, Renderer
+from perception.inference.rendering import Drafted, Rendered, Renderer, steadied
 from perception.inference.writers import Writer, class_table
 from perception.ranks import Ranks, launched
 from perception.signals import INTERRUPTED, StopRequest
@@ -70,7 +70,8 @@ class Job:
         self.lacking = self._lacking_kinds()
         model = fingerprint(runs.find_run(folder) / runs.MODEL), predictor.config, predictor.network.groups
         settings = self.options, self.options.calibration, args.size, self.head, self.mask, args.save, args.ply
-        self.recipe = cache_name(code_version(), model, class_table(predictor.classes), predictor.precision, settings)
+        looks = class_table(predictor.classes), args.independent_frames
+        self.recipe = cache_name(code_version(), model, looks, predictor.precision, settings)
         self.given_up: set[str] = set()
         """The stems of the inputs whose further frames are not wanted."""
         self._said: set[object] = set()
@@ -117,6 +118,8 @@ class Job:
         """The frames of all `inputs` in their order, each keyed by its input."""
         batch = self.args.batch or default_batch(self.predictor.device)
         drafts = self.predictor.run(in_background(self._planners(inputs)), batch)
+        if not self.args.independent_frames:
+            drafts = steadied(in_background(drafts, batch))
         return in_threads(Renderer(self.predictor.classes).render, drafts, batch)
 
     def _planners(self, inputs: list[Input]) -> Generator[Item[Callable[[], Plan[Drafted]]], None, None]:
