@@ -162,7 +162,8 @@ def test_two_processes_write_what_one_does(run, tmp_path):
     with pytest.raises(SystemExit, match="1 of 7"):
         command(run, tmp_path / "in", tmp_path / "one", *flags)
     two = ["--multi_gpu", "--num_processes", 2, "--main_process_ip", "127.0.0.1", "--main_process_port", free_port()]
-    process = launch(*two, "tools/predict.py", tmp_path / "in", "--out", tmp_path / "two", "--checkpoint", run, *flags)
+    flags += ["--out", tmp_path / "two", "--checkpoint", run, "--device", "cpu"]
+    process = launch(*two, "tools/predict.py", tmp_path / "in", *flags, ACCELERATE_USE_CPU="0")
     said = process.communicate(timeout=300)[0]
     assert process.returncode and "in 2 processes" in said, said
     assert said.count("Predictions for 6 of 7 files") == said.count("error: Cannot read") == 1

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from perception.inference.distortion import _coverage
+from perception.inference.distortion import coverage
 from perception.inference.plans import Maps
 from perception_datasets import Camera, Size
 from perception_datasets.camera.remapping import distort, undistort
@@ -23,7 +23,7 @@ class Lens(nn.Module):
     def __init__(self, camera: Camera, input_size: Size) -> None:
         super().__init__()
         self.input_size, self.size = input_size, (2 * input_size[0], 2 * input_size[1])
-        views, seen = _coverage(camera.resized(self.size))
+        views, seen = coverage(camera.resized(self.size))
         straightening, bending = [], []
         for lens, (rows, columns), _ in views:
             in_image = _places(lens.size, self.size, columns.start, rows.start)

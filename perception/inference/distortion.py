@@ -30,7 +30,7 @@ def through_lens(
     doubled = 2 * size[0], 2 * size[1]  # remapping blurs, and the network's halving hides that
     image, camera = resize_image(image, doubled), camera.resized(doubled)
     views = []
-    for (left, top), (lens, *_) in zip(margins(camera), _coverage(camera)[0], strict=True):
+    for (left, top), (lens, *_) in zip(margins(camera), coverage(camera)[0], strict=True):
         padded = cv2.copyMakeBorder(image, top, top, left, left, cv2.BORDER_REPLICATE)
         views.append(View.stretched(undistort(lens, padded), lens.undistorted(), size, head))
     return Plan(views, partial(_bend_back, camera))
@@ -38,7 +38,7 @@ def through_lens(
 
 def _bend_back(camera: Camera, outputs: list[Maps]) -> tuple[Maps, NDArray[np.bool_]]:
     maps: Maps = {}
-    parts, seen = _coverage(camera)
+    parts, seen = coverage(camera)
     for (lens, window, kept), output in zip(parts, outputs, strict=True):
         for name, values in output.items():
             planes = resize(values.contiguous(), lens.size[::-1])[0].numpy()
@@ -47,7 +47,7 @@ def _bend_back(camera: Camera, outputs: list[Maps]) -> tuple[Maps, NDArray[np.bo
     return maps, seen
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """One view's."""
 
     lens: Camera
@@ -58,7 +58,7 @@ class _Part(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def _coverage(camera: Camera) -> tuple[list[_Part], NDArray[np.bool_]]:
+def coverage(camera: Camera) -> tuple[list[Part], NDArray[np.bool_]]:
     """The views, and the pixels that any of them sees."""
     width, height = camera.size
     parts, seen = [], np.zeros((height, width), bool)
@@ -66,7 +66,7 @@ def _coverage(camera: Camera) -> tuple[list[_Part], NDArray[np.bool_]]:
         lens = camera.cropped(-left, -top, (width + 2 * left, height + 2 * top))
         window = np.s_[top : top + height, left : left + width]
         inside = cv2.distanceTransform(seen.view(np.uint8), cv2.DIST_L2, 3)
-        parts.append(_Part(lens, window, torch.from_numpy(inside / (FADE * height)).clamp(max=1)))
+        parts.append(Part(lens, window, torch.from_numpy(inside / (FADE * height)).clamp(max=1)))
         seen |= covered(lens)[window]
     return parts, seen
 

@@ -19,6 +19,7 @@ from tqdm import tqdm
 from perception import runs
 from perception.cli.jobs.inference import (
     camera_options,
+    choose_device,
     choose_head,
     choose_run,
     mount_is_unused,
@@ -201,10 +202,9 @@ def find_work(job: Job, stems: dict[Path, str], destination: Destination) -> tup
 
 
 def join_ranks(device: str | None) -> Ranks:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda needs a GPU, and PyTorch finds none.")
+    chosen = choose_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return Ranks(device=device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        return Ranks(device=chosen)
     if device == "cpu":
         os.environ["ACCELERATE_USE_CPU"] = "1"
     return launched()
