@@ -16,7 +16,18 @@ from perception.config.run import Config
 from perception.data.streams import Stream
 from perception.inference.predictor import Predictor
 from perception.ranks import Ranks
-from perception_datasets import Camera, Field, InputError, Reader, Sample, Size, class_set, evenly_spaced
+from perception_datasets import (
+    IGNORE,
+    Camera,
+    Field,
+    InputError,
+    Reader,
+    Sample,
+    Size,
+    class_set,
+    evenly_spaced,
+    resize_map,
+)
 from perception_datasets.io.identity import fingerprint, stamps
 from perception_datasets.progress import progress
 from perception_datasets.storage.cache import CacheEntry
@@ -165,7 +176,9 @@ def _answer(teacher: Predictor, frame: Frame, size: Size) -> dict[str, NDArray]:
     seen = frame.sample(teacher.input_size(size, frame.camera))
     camera = seen.camera if teacher.network.depth else None
     found = teacher(seen.image, camera, seen.size, output=size, mask=False, skip=["confidence"])
-    if seen.visible is not None:
-        found.hide(~seen.visible)
-    rows = {"labels": found.labels, "depth": None if found.depth is None else found.depth.astype(np.float16)}
-    return {name: row for name, row in rows.items() if row is not None}
+    visible, rows = True if seen.visible is None else resize_map(seen.visible, size), {}
+    if found.labels is not None:
+        rows["labels"] = np.where(visible, found.labels, IGNORE).astype(np.uint8)
+    if found.depth is not None:
+        rows["depth"] = np.where(visible, found.depth, 0).astype(np.float16)
+    return rows
