@@ -13,7 +13,7 @@ from perception.geometry.warping import resize
 from perception.inference.cameras import FoundCamera, Source
 from perception.inference.labelling import best_class, probability
 from perception.inference.plans import Maps
-from perception_datasets import IGNORE, Camera, InputError, Size, resize_map
+from perception_datasets import IGNORE, Camera, InputError, Size, resize_map, size_of
 
 Skipped = Collection[Literal["labels", "confidence"]]
 Rating = Callable[[], NDArray[np.float32] | None]
@@ -47,6 +47,12 @@ class Prediction:
     def depth_confidence(self) -> NDArray[np.float32] | None:
         """The estimated chance that `depth` is within 10%. Unless it was asked for, reading it runs the network."""
         return self._rating() if callable(self._rating) else self._rating
+
+    def hide(self, hidden: NDArray[np.bool_]) -> None:
+        """Blanks the maps that are computed so far where `hidden`, of any size, is true."""
+        for values in (self.labels, self.confidence, self.depth, self.relative_depth, self._rating):
+            if isinstance(values, np.ndarray):
+                values[resize_map(hidden, size_of(values))] = IGNORE if values is self.labels else 0
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no network."""
@@ -90,10 +96,10 @@ class Draft:
             depth = None
         if depth is not None and "depth_confidence" in maps:
             rating = resize(maps["depth_confidence"], size[::-1])[0, 0].clamp(0, 1).numpy()
-        for hidden in (~resize_map(visible, size) for visible in self.visible if not visible.all()):
-            for values in (labels, confidence, depth, relative_depth, rating):
-                if values is not None:
-                    values[hidden] = IGNORE if values is labels else 0
         lens = camera and camera.resized(size)
         rated = rate_later if rating is None and depth is not None else rating
-        return Prediction(labels, confidence, depth, lens, self.found.source, relative_depth, self.input_size, rated)
+        result = Prediction(labels, confidence, depth, lens, self.found.source, relative_depth, self.input_size, rated)
+        for visible in self.visible:
+            if not visible.all():
+                result.hide(~visible)
+        return result
