@@ -164,6 +164,9 @@ def test_a_signal_keeps_the_map_so_far(mapped, tmp_path, monkeypatch):
         mapped(yard(courtyard.drive(4)), *YARD)
     poses, _, facts = read_map(tmp_path / "out/clip")
     assert len(poses) == 2 and not facts["is_complete"]
+    with pytest.raises(SystemExit, match="75"):
+        mapped(yard(courtyard.drive(4)), *YARD, "--voxel", "1")
+    assert read_map(tmp_path / "out/clip")[2] == facts  # a part of a map replaces none
 
 
 def test_what_gives_no_map_is_refused_and_nothing_is_written(run, tmp_path):

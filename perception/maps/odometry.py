@@ -125,7 +125,7 @@ class _Tracker:
             is_road=self.scenery.road[kept],
             poses=_steadied([np.linalg.inv(each.pose) for each in later])[np.cumsum(~is_lost)],
             is_lost=is_lost,
-            unit=_distance(self.earlier[0][1]) / _distance(earlier[0].pose) if earlier else 1.0,
+            unit=_unit(self.earlier[0][1], earlier[0].pose) if earlier else 1.0,
         )
 
     def continued(self, frame: NDArray[np.uint8]) -> "_Tracker":
@@ -141,6 +141,11 @@ class _Tracker:
             return np.zeros(grey.shape, np.float32)
         guess = np.where(is_visible, self.scenery.depth, np.inf)
         return triangulate(grey, neighbours, self.observer.camera, guess, is_visible)
+
+
+def _unit(before: NDArray, again: NDArray) -> float:
+    """From one frame's pose in two segments. If they differ twofold, either is wrong."""
+    return _distance(before) / _distance(again) if 0.5 < _distance(again) / _distance(before) < 2 else 1.0
 
 
 def _steadied(poses: list[NDArray]) -> NDArray[np.float64]:

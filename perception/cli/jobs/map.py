@@ -54,6 +54,9 @@ def run(args: argparse.Namespace) -> None:
         cloud = VoxelCloud(args.voxel, stack.enter_context(TemporaryFile(dir=args.out)))
         with StopRequest() as stop:
             path = build_map(_frames(clip, stop), observer, cloud)
+        if stop.is_made and destination.files(clip.stem):
+            print("Interrupted. The earlier map is kept.", file=sys.stderr)
+            sys.exit(INTERRUPTED)
         if path.is_lost[1:].all():
             raise InputError(
                 f"No frame of {clip.path} could be followed from another, so there is no map. "
