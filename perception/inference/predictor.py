@@ -144,8 +144,8 @@ class Predictor:
             image_size = size_of(pixels)
             lacks_metres = found.lack and self.network.depth is not None
             warning = f"{found.describe(image_size)} For `depth`, give fov= or camera=." if lacks_metres else ""
-            planned = self.plan(pixels, found, size, head, mask)
-            planned = self._enlarging(planned, output or image_size, skip, depth_confidence and bool(found.camera))
+            drafting = self.plan(pixels, found, size, head, mask)
+            planned = self._enlarging(drafting, output or image_size, skip, depth_confidence and bool(found.camera))
             return planned.then(lambda prediction: (prediction, warning))
 
         def planner(opener: Opener) -> Callable[[], Plan[tuple[Prediction, str]]]:

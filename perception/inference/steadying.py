@@ -68,7 +68,7 @@ class Steadier:
         height, width = grey.shape
         places = self._flow.calc(grey, last.grey, None)  # type: ignore[call-overload]
         places += np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
-        moved = cv2.remap(last.grey, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        moved = cv2.remap(last.grey, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         mismatch = cv2.blur(cv2.absdiff(grey, moved).astype(np.float32), (5, 5))
         match = np.exp(-np.square(mismatch / MISMATCH))
         if match.mean() < LEAST_MATCH:
