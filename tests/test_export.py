@@ -244,3 +244,5 @@ def test_the_table_scores_each_graph_on_a_sample(run, graphs, tmp_path, capsys, 
     assert printed.startswith("| Model") and printed.count(r"| a\|b") == 3 and "evenly spaced 2 of 3" in printed
     with pytest.raises(SystemExit, match="--folder DIR"):
         compare_graphs.main(["a|b"])
+    with pytest.raises(SystemExit, match=r"a\|b: .* cannot tell apart"):  # before the first run is exported
+        compare_graphs.main(["a|b", str(make_base(tmp_path / "base")), "--folder", "rig"])

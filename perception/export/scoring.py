@@ -97,18 +97,30 @@ def _shared(chosen: ScoringSet, reader: Reader, models: Sequence[Model], images:
 
 
 def measure(model: Model, precisions: Sequence[str], sets: Sequence[SharedSet]) -> Iterator[Row]:
-    """A row for each precision. Sets that the model has no decoder for are left out."""
+    """A row for each precision, made when it is read. A model that cannot be scored on `sets` is refused at once.
+
+    Sets that the model has no decoder for are left out.
+    """
     predictor, network = model.predictor, model.predictor.network
     sets = [each for each in sets if (network.head_names if each.has_labels else network.depth is not None)]
     if not sets:
         raise InputError(f"{model.name} has no decoder for any of these sets.")
-    protocol = sets[0].chosen.protocol
-    # As in eval_seg, the base and its like sum the probabilities of the classes that a scored one covers.
-    if isinstance(protocol, LabelProtocol) and predictor.config.model.input:
-        predictor = predictor.in_classes(protocol.classes) if protocol.classes != predictor.classes else predictor
+    finest = next((x.chosen.protocol for x in sets if x.has_labels and not x.chosen.protocol.is_coarser), None)
+    try:
+        # As in eval_seg, the base and its like sum the probabilities of the classes that a scored one covers.
+        if finest and predictor.config.model.input:
+            predictor = predictor.in_classes(finest.classes)
+        for each in sets:
+            network_predictions(predictor, each.chosen, each.reader)
+    except InputError as error:
+        raise InputError(f"{model.name}: {error}") from None
+    return _rows(model._replace(predictor=predictor), precisions, sets)
+
+
+def _rows(model: Model, precisions: Sequence[str], sets: Sequence[SharedSet]) -> Iterator[Row]:
     exporters: dict[tuple, Exporter] = {}
     for precision in precisions:
-        row, graphs = Row(model.name, precision), GraphPredictor(predictor, precision, exporters)
+        row, graphs = Row(model.name, precision), GraphPredictor(model.predictor, precision, exporters)
         try:
             for each in sets:
                 _score(graphs, each, row)

@@ -27,9 +27,10 @@ def run(args: argparse.Namespace) -> None:
         check_writable(args.json)
     models = [load(name, args) for name in args.runs]
     sets, rows = shared_sets(models, args.folder, args.images), list[Row]()
-    for model in models:
+    pending = [measure(model, list(dict.fromkeys(args.precisions)), sets) for model in models]
+    for model, measured in zip(models, pending, strict=True):
         print(f"Exporting and scoring {model.name}", file=sys.stderr, flush=True)
-        for row in measure(model, list(dict.fromkeys(args.precisions)), sets):
+        for row in measured:
             rows.append(row)
             print(f"  {row.precision}: {'refused' if row.refusal else 'done'}", file=sys.stderr, flush=True)
 
