@@ -54,4 +54,5 @@ def _measure(values: NDArray, axis: int) -> Statistics:
     channels = torch.from_numpy(values).movedim(axis, 0).flatten(1)
     figures = channels.amin(1), channels.amax(1), channels.mean(1), channels.square().mean(1)
     cells = np.random.default_rng(0).permutation(channels.shape[1])[: SAMPLED // len(channels) + 1]
-    return Statistics(*(x.double().numpy() for x in figures), sample=channels[:, cells].numpy())
+    low, high, mean, square = (x.double().numpy() for x in figures)
+    return Statistics(low, high, mean, square, channels[:, cells].numpy())

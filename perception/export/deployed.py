@@ -56,7 +56,8 @@ class Deployed(nn.Module):
 
     def finish(self, maps: Tensors) -> Tensors:
         """Every output that `maps` can give. Tracing drops those that are not asked for."""
-        size, outputs = self.size[::-1], {}
+        size = self.size[::-1]
+        outputs: Tensors = {}
         if "logits" in maps:
             logits = resize(maps["logits"], size)
             labels = logits.argmax(1)

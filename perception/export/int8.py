@@ -50,7 +50,7 @@ def to_int8(model: ModelProto, frames: Sequence[Arrays]) -> ModelProto:
     for node in layers:
         if observed[node.input[0]].sample.shape[1] > len(frames):  # one value an image is too few to tell a range
             uses[tuple(node.input[1:])].append(node)
-    quantised = {}
+    quantised: dict[str, Int8Layer] = {}
     for nodes in uses.values():
         inputs = Statistics.pooled(observed[node.input[0]] for node in nodes)
         if nodes[0].op_type == "Conv":

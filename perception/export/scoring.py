@@ -69,7 +69,7 @@ def shared_sets(models: Sequence[Model], folders: Sequence[Path], images: int | 
         sets: list[ScoringSet] = []
         for kind, protocol in (("masks", label_protocol(owner.classes)), ("depth", FOLDER)):
             found = [folder for folder in folders if (folder / kind).is_dir()]
-            sets += folder_sets(found, protocol) if found else []  # type: ignore[type-var]
+            sets += folder_sets(found, protocol) if found else []
         if bare := [x for x in folders if not (x / "masks").is_dir() and not (x / "depth").is_dir()]:
             raise InputError(f"{bare[0]} has neither masks/ nor depth/, so it cannot be scored.")
     else:

@@ -11,8 +11,7 @@ import onnx
 import onnxruntime
 import torch
 from onnx import ModelProto, TensorProto, helper
-from onnxscript import opset18 as op
-from onnxscript import optimizer
+from onnxscript import opset18, optimizer
 
 from perception.export.deployed import MOUNT, Deployed
 from perception.export.editing import Editor
@@ -22,6 +21,7 @@ from perception_datasets import InputError
 OPSET = 18
 BATCH = "batch"
 aten = torch.ops.aten
+op: Any = opset18  # its annotations refuse the Python numbers that it takes
 
 
 def trace(deployed: Deployed, mount: dict[str, float]) -> ModelProto:
