@@ -192,7 +192,7 @@ def test_a_graph_undistorts_as_prediction_does(run, tmp_path):
     expected, ignoring_lens = (model(image, camera, mask=False) for camera in (BARREL, BARREL.undistorted()))
     assert (labels[0] != expected.labels).mean() < 0.3 * (ignoring_lens.labels != expected.labels).mean()
     assert abs(depth[0] / expected.depth - 1).mean() < 0.3 * abs(ignoring_lens.depth / expected.depth - 1).mean()
-    assert sureness.shape == depth.shape and 0 <= sureness.min() < sureness.max() <= 1
+    assert abs(sureness[0] - expected.depth_confidence).mean() < 0.3 * expected.depth_confidence.std()
 
 
 @pytest.mark.parametrize(
