@@ -115,6 +115,13 @@ def test_depths_confidence_costs_a_second_pass_only_when_it_is_wanted(model, bat
     assert model(pixels(), None, depth_confidence=True).depth_confidence is None
 
 
+def test_saving_depths_confidence_keeps_the_depth(run, tmp_path):
+    photo(tmp_path / "in/x.png")
+    for kind in ("depth", "depth_confidence"):
+        command(run, tmp_path / "in", tmp_path / "out", "--fov", 60, "--save", kind)
+    assert (tmp_path / "out/x_depth.npy").exists() and (tmp_path / "out/x_depth_confidence.npy").exists()
+
+
 def test_depths_confidence_is_saved_and_never_taken_for_that_of_a_photo_named_depth(run, model, tmp_path, capsys):
     photo(tmp_path / "in/x.png"), photo(tmp_path / "in/x_depth.jpg", seed=1)
     for _ in range(2):

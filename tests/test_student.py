@@ -5,9 +5,12 @@ import shutil
 import numpy as np
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from perception import Predictor, runs
+from perception.config.input_size import input_size
 from perception.config.run import Domain
 from perception.data.augment import zoom_and_crop
 from perception.data.seen import load_seen
@@ -92,6 +95,12 @@ def test_it_resumes_exactly_with_a_moved_teacher_and_not_with_another(home):
     assert same_tensors(run, home / "student")
 
 
+def test_its_own_footage_is_seen_at_the_size_that_it_trained_at(home):
+    config = runs.run_config(home / "student")
+    config.targets["day"].size = (256, 64)
+    assert input_size(config, SIZE, Camera.from_fov(FOV, SIZE)) == (256, 64)
+
+
 def test_the_report_compares_it_with_its_teacher(home, tmp_path):
     write_report(home / "student", tmp_path / "report.html")
     assert "<b>Before</b> is the teacher" in (tmp_path / "report.html").read_text()
@@ -121,3 +130,15 @@ def test_rare_crops_find_a_small_thing():
         domain, rng = Domain((1024, 128), crop=(64, 64), rare_crops=share), np.random.default_rng(0)
         shown[share] = np.mean([zoom_and_crop(sample, domain, rng).labels.any() for _ in range(50)])
     assert shown[0] < 0.2 and shown[1] > 0.8
+
+
+@given(st.floats(0.6, 1.6), st.floats(0, 1), st.floats(0, 1))
+def test_resizing_a_crop_alone_gives_the_crop_of_the_resized_sample(zoom, across, down):
+    image = drive(1)[0]
+    rows, columns = np.indices(image.shape[:2], np.float32)
+    sample = Sample(image, Camera.from_fov(FOV, SIZE), depth=rows + columns)
+    size = round(zoom * SIZE[0]), round(zoom * SIZE[1])
+    window = round(across * (size[0] - 40)), round(down * (size[1] - 30)), (40, 30)
+    ours, plain = sample.resized_and_cropped(size, *window), sample.resized(size).cropped(*window)
+    assert ours.camera == plain.camera and np.abs(ours.image.astype(int) - plain.image).max() <= 2
+    assert np.abs(ours.depth - plain.depth).max() <= 2 and (ours.depth == plain.depth).mean() > 0.5

@@ -14,15 +14,17 @@ from perception_datasets.camera import NEAR_SHAPE, Camera, Size, same_shape, siz
 Field = Literal["camera", "labels", "depth", "neighbours", "visible"]
 """What a dataset may offer besides the image."""
 Transform = Callable[[NDArray], NDArray]
+Box = tuple[float, float, float, float]
+"""The part of an image that is resized: its left, top, right and bottom edges."""
 
 
-def resize_image(image: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
-    return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.LANCZOS))
+def resize_image(image: NDArray[np.uint8], size: Size, box: Box | None = None) -> NDArray[np.uint8]:
+    return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.LANCZOS, box))
 
 
-def resize_map(values: NDArray, size: Size) -> NDArray:
+def resize_map(values: NDArray, size: Size, box: Box | None = None) -> NDArray:
     """Nearest neighbour, since a blend of two labels or two depths is neither."""
-    return np.asarray(Image.fromarray(values).resize(size, Image.Resampling.NEAREST))
+    return np.asarray(Image.fromarray(values).resize(size, Image.Resampling.NEAREST, box))
 
 
 def look_up(table: NDArray[np.uint8], ids: NDArray[np.integer]) -> NDArray[np.uint8]:
@@ -60,6 +62,16 @@ class Sample:
         window = np.s_[top : top + size[1], left : left + size[0]]
         camera = self.camera and self.camera.cropped(left, top, size)
         return self._mapped(lambda x: x[window], lambda x: x[window], camera)
+
+    def resized_and_cropped(self, resized: Size, left: int, top: int, size: Size) -> "Sample":
+        """As `resized` and then `cropped`, at the cost of the crop alone."""
+        if resized == self.size:
+            return self.cropped(left, top, size)
+        x0, x1 = (edge * self.size[0] / resized[0] for edge in (left, left + size[0]))
+        y0, y1 = (edge * self.size[1] / resized[1] for edge in (top, top + size[1]))
+        box = x0, y0, x1, y1
+        camera = self.camera and self.camera.resized(resized).cropped(left, top, size)
+        return self._mapped(lambda x: resize_image(x, size, box), lambda x: resize_map(x, size, box), camera)
 
     def fitted(self, size: Size) -> "Sample":
         """At `size`, from its middle if its shape is far off: a portrait among landscapes is not squashed."""

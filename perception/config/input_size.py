@@ -51,7 +51,8 @@ def _target_size(config: Config, image_size: Size, camera: Camera | None) -> Siz
     known = []
     for target in config.targets.values():
         spec = target.camera
-        shape, tolerance = (spec.size, SAME_SHAPE) if spec and spec.size else (target.size, NEAR_SHAPE)
+        recorded = target.frame_size or target.size
+        shape, tolerance = (spec.size, SAME_SHAPE) if spec and spec.size else (recorded, NEAR_SHAPE)
         if spec and same_shape(image_size, shape, tolerance):
             known.append((abs(spec.resolve(image_size).fx - camera.fx) if camera else 0, target.size))
     if known:

@@ -25,11 +25,10 @@ def zoom_and_crop(sample: Sample, domain: Domain, rng: Generator) -> Sample:
     width, height = (round(side * zoom) for side in sample.size)
     crop = domain.crop or domain.size
     left, top = rng.integers(width - crop[0] + 1), rng.integers(height - crop[1] + 1)
-    sample = sample.resized((width, height))
     if domain.rare_crops and sample.labels is not None and rng.random() < domain.rare_crops:
-        corner = _pixel_of_any_class(sample.labels, rng) - rng.uniform(0.2, 0.8, 2) * crop
+        corner = zoom * _pixel_of_any_class(sample.labels, rng) - rng.uniform(0.2, 0.8, 2) * crop
         left, top = corner.clip(0, (width - crop[0], height - crop[1]))
-    return sample.cropped(int(left), int(top), crop)
+    return sample.resized_and_cropped((width, height), int(left), int(top), crop)
 
 
 def _pixel_of_any_class(labels: NDArray[np.uint8], rng: Generator) -> NDArray:

@@ -52,7 +52,7 @@ class Writer:
     def _write_files(self, stem: str, rendered: Rendered) -> None:
         kinds = self.source.kinds
         # Earlier metres may be another camera's. They stay only if this call has a camera and asks for no metres.
-        if not rendered.has_metres or IN_METRES & kinds:
+        if not rendered.has_metres or (IN_METRES & kinds) - {"depth_confidence"}:
             for kind in IN_METRES - kinds if rendered.has_metres else IN_METRES:
                 self.destination.remove(self.destination.folder / (stem + ENDINGS[kind]))
         for kind, content in rendered.files.items():

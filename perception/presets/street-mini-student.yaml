@@ -10,11 +10,11 @@ sources:
         queues: 0.25
         artefacts: 0.5
         camera: {fx: 721.5377, fy: 721.5377, cx: 609.5593, cy: 172.854, width: 1242, height: 375}
-    size: [1120, 336]
+    size: [960, 288]
     crop: [256, 256]
-    scale: [0.8, 1.2]
+    scale: [0.9, 1.2]
     rare_crops: 0.5
-    batch: 2
+    batch: 1
 
 targets:
   kitti:
@@ -22,34 +22,36 @@ targets:
     video: {name: kitti_raw, split: mini_train_files.txt}
     val_labels: {name: kitti_semantics, split: training}
     val_depth: {name: kitti_raw, split: mini_test_files.txt}
-    size: [1120, 336]
+    size: [960, 288]
+    batch: 3
   camvid_day:
     stills: {name: camvid, split: train_day}
     val_labels: {name: camvid, split: test_day}
-    size: [656, 496]
+    size: [608, 448]
   camvid_dusk:
     stills: {name: camvid, split: train_dusk}
     val_labels: {name: camvid, split: test_dusk}
-    size: [656, 496]
+    size: [608, 448]
+    batch: 1
 
 model:
   encoder: {name: resnet18.a1_in1k}
   pyramid: {width: 64, normalised: false}
-  depth: {widths: [8, 24, 48, 64], focal: 650}
-  input: {}
+  depth: {widths: [8, 24, 48, 64], focal: 560}
+  input: {focal: 560, areas: [150000, 280000], uncalibrated_area: 220000}
 
 source_labels:
   class_weights: {object: 2, human: 2}
-source_depth: {edges: 0.5, too_far: 1}
+source_depth: {edges: 0.5, too_far: 0.5}
 
 stages:
   teaching:
-    steps: 1000
-    weights: {source_labels: 0.05, source_depth: 0.1, teacher_labels: 0.5, teacher_depth: 1}
-    rates: {encoder: 4.0e-4, decoders: 2.0e-3}
+    steps: 1200
+    weights: {source_labels: 0.05, source_depth: 0.2, teacher_labels: 0.5, teacher_depth: 1.5}
+    rates: {encoder: 2.5e-4, decoders: 2.0e-3} # with frozen BatchNorm, a faster encoder loses the rare classes
     warmup_steps: 30
     clip_norm: 2
-    batch_norm: frozen
+    batch_norm: frozen # since a batch holds one domain
 
-save_every: 100
+save_every: 200
 inspect_every: 200

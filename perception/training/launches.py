@@ -34,6 +34,9 @@ def describe_launch(config: Config, ranks: Ranks) -> str:
     precision = "bfloat16, with geometry and losses in float32" if config.precision == "bf16" else "float32"
     batches = []
     for name, domain in (config.sources | config.targets).items():
+        if config.is_student and name in config.targets:
+            batches.append(f"{name}.taught {domain.batch}")
+            continue
         if domain.stills:
             batches.append(f"{name} {domain.batch}")
         if domain.video:

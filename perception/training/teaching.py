@@ -17,7 +17,6 @@ from perception.data.streams import Stream
 from perception.inference.predictor import Predictor
 from perception.ranks import Ranks
 from perception_datasets import (
-    IGNORE,
     Camera,
     Field,
     InputError,
@@ -26,7 +25,6 @@ from perception_datasets import (
     Size,
     class_set,
     evenly_spaced,
-    resize_map,
 )
 from perception_datasets.io.identity import fingerprint, stamps
 from perception_datasets.progress import progress
@@ -66,16 +64,16 @@ class Taught(Reader):
         self.offers = frozenset(offers)
 
     def image(self, index: int) -> NDArray[np.uint8]:
-        return self.frames[index].reader.image(self.frames[index].number)
+        return self.answers[index].read("image")
 
     def files(self, index: int, fields: Collection[Field] = ()) -> list[Path]:
         return [self.answers[index].store.path]
 
     def sample(self, index: int, fields: Collection[Field], size: Size) -> Sample:
-        sample, answer = self.frames[index].sample(size), self.answers[index]
+        answer = self.answers[index]
         labels = answer.read("labels") if "labels" in fields else None
         depth = answer.read("depth").astype(np.float32) if "depth" in fields else None
-        return replace(sample, labels=labels, depth=depth, visible=None)
+        return Sample(self.image(index), self.frames[index].camera, labels, depth).resized(size)
 
 
 def load_teacher(config: Config, device: str = "cpu") -> Predictor:
@@ -93,7 +91,9 @@ def load_teacher(config: Config, device: str = "cpu") -> Predictor:
 
 def teacher_fingerprint(config: Config) -> str:
     assert config.teacher
-    return fingerprint(runs.find_run(config.teacher) / runs.MODEL)
+    if not (path := runs.find_run(config.teacher) / runs.MODEL).is_file():
+        raise InputError(f"The teacher {config.teacher} has no {runs.MODEL}. If it has moved, name it with --teacher.")
+    return fingerprint(path)
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def taught(config: Config, streams: list[Stream], ranks: Ranks) -> Iterator[list
             raise InputError("The teacher has no frame to label: the student needs a target whose files are at hand.")
         teacher = load_teacher(config, str(ranks.device))
         identity = teacher_fingerprint(config), teacher.config, teacher.network.groups, teacher.precision
-        entry = CacheEntry(Path(config.cache_dir), "teacher", identity)
+        entry = CacheEntry(Path(config.cache_dir), "taught", identity)
         frames = {stream: _frames(stream, streams, config.teaching.frames) for stream in primaries}
         blocks = {stream: dict(_blocks(stream, frames[stream], entry)) for stream in primaries}
     jobs = {path: (block, stream.settings.size) for stream in primaries for path, block in blocks[stream].items()}
@@ -167,18 +167,16 @@ def _label_all(teacher: Predictor, jobs: dict[Path, tuple[list[Frame], Size]], i
         for path, (block, size) in jobs.items():
             with create_store(path) as store:
                 for frame in block:
-                    store.append(_answer(teacher, frame, size), packed=True)
+                    store.append(_answer(teacher, frame, size))
                     bar.update()
 
 
 def _answer(teacher: Predictor, frame: Frame, size: Size) -> dict[str, NDArray]:
-    """Maps of `size`. The frame is undistorted and masked already, so the teacher's own masks do not apply."""
+    """The image and its maps, at `size`. It is undistorted and masked already, so the teacher's masks are off."""
     seen = frame.sample(teacher.input_size(size, frame.camera))
     camera = seen.camera if teacher.network.depth else None
     found = teacher(seen.image, camera, seen.size, output=size, mask=False, skip=["confidence"])
-    visible, rows = True if seen.visible is None else resize_map(seen.visible, size), {}
-    if found.labels is not None:
-        rows["labels"] = np.where(visible, found.labels, IGNORE).astype(np.uint8)
-    if found.depth is not None:
-        rows["depth"] = np.where(visible, found.depth, 0).astype(np.float16)
-    return rows
+    if seen.visible is not None:
+        found.hide(~seen.visible)
+    rows = {"labels": found.labels, "depth": None if found.depth is None else found.depth.astype(np.float16)}
+    return {"image": frame.sample(size).image} | {name: row for name, row in rows.items() if row is not None}

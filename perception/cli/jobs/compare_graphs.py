@@ -17,6 +17,7 @@ from perception import runs
 from perception.cli.jobs.inference import use_threads
 from perception.export.scoring import Model, Row, SharedSet, measure, shared_sets
 from perception.inference.predictor import Predictor
+from perception.models.weights import lacks_encoder
 from perception_datasets import size_text
 from perception_datasets.io.atomic import check_writable, write_atomically
 
@@ -43,8 +44,7 @@ def run(args: argparse.Namespace) -> None:
 
 def load(name: Path, args: argparse.Namespace) -> Model:
     folder = runs.find_run(name)
-    lacks_encoder = args.encoder and "encoder" in runs.load_tensors(folder / runs.MODEL)[1]
-    predictor = Predictor.load(folder, encoder=args.encoder if lacks_encoder else None)
+    predictor = Predictor.load(folder, encoder=args.encoder if lacks_encoder(folder) else None)
     if args.data_root:
         predictor.config = replace(predictor.config, data_root=str(args.data_root))
     return Model(str(name), folder, predictor)

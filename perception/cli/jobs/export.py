@@ -11,7 +11,7 @@ from perception.export.exporter import Exporter
 from perception.export.metadata import describe
 from perception.inference.cameras import FoundCamera, find_camera
 from perception.inference.predictor import UNUSED_MOUNT, Predictor
-from perception_datasets import InputError, Size, size_text
+from perception_datasets import Camera, InputError, Size, size_text
 from perception_datasets.io.atomic import check_writable, write_atomically
 
 USUAL_IMAGE = (1920, 1080)
@@ -48,11 +48,10 @@ def users_images(args: argparse.Namespace, predictor: Predictor) -> Images:
     return Images(size, found, input_size or predictor.input_size(size, found.camera))
 
 
-def given_mount(args: argparse.Namespace) -> dict[str, float]:
-    """The height and tilt in the flags, or else in the camera's file."""
-    options = camera_options(args)
-    in_file = {name: getattr(options.calibration, name, None) for name in MOUNT}
-    return {name: value for name, value in in_file.items() if value is not None} | options.mount
+def default_mount(args: argparse.Namespace, camera: Camera | None) -> dict[str, float]:
+    """The height and tilt in the flags, or else those of the camera that prediction would take."""
+    own = {name: getattr(camera, name, None) for name in MOUNT}
+    return {name: value for name, value in own.items() if value is not None} | camera_options(args).mount
 
 
 def run(args: argparse.Namespace) -> None:
@@ -77,7 +76,7 @@ def run(args: argparse.Namespace) -> None:
     if mount_is_unused(camera_options(args), predictor):
         print(UNUSED_MOUNT)
     config = replace(predictor.config, data_root=str(args.data_root)) if args.data_root else predictor.config
-    exporter = Exporter(deployed, config, given_mount(args))
+    exporter = Exporter(deployed, config, default_mount(args, camera))
     uses = "Calibrating and checking" if args.precision == "int8" else "Checking"
     print(f"{uses} on {exporter.frames.origin}", flush=True)
 
