@@ -43,7 +43,7 @@ class VoxelCloud:
         _, voxels = np.unique(keys, return_inverse=True)
         sums /= np.bincount(voxels, sums[:, 6])[voxels, None]
         held = (self._keys, keys), (self._labels, labels), (self._sums, sums)
-        self._keys, self._labels, self._sums = _pooled(*map(np.concatenate, held))
+        self._keys, self._labels, self._sums = _pooled(*(np.concatenate(pair) for pair in held))
         distances = np.linalg.norm(self._sums[:, :3] / self._sums[:, 6:] - pose[:3, 3], axis=1)
         self._finish(np.isin(self._keys, self._keys[distances > 1.2 * REACH]))
 

@@ -62,7 +62,7 @@ def follow(frames: Iterable[NDArray[np.uint8]], observer: Observer) -> Iterator[
         return
     tracker = _Tracker(previous, observer)
     for frame in frames:
-        grey = cv2.cvtColor(observer.image(frame), cv2.COLOR_RGB2GRAY)
+        grey: NDArray = cv2.cvtColor(observer.image(frame), cv2.COLOR_RGB2GRAY)
         fix = tracker.locate(grey)
         if fix is None and tracker.fixes and not tracker.misses:  # the frame before is nearer than the keyframe
             yield tracker.finish()

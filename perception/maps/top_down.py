@@ -75,7 +75,8 @@ def write_top_down(file: BinaryIO, cloud: VoxelCloud, path: Trajectory, classes:
         lost = way[[first for first, _ in path.gaps]]
         marks += plot.plot(*lost.T, "X", color="red", markeredgecolor="white", markersize=12, label="tracking lost")
     shown = zip((*range(len(classes)), IGNORE), label_legend(classes).items(), strict=False)
-    patches = [Patch(color=np.divide(rgb, 255), label=name) for label, (name, rgb) in shown if (labels == label).any()]
+    present = [entry for label, entry in shown if (labels == label).any()]
+    patches = [Patch(color=f"#{bytes(rgb).hex()}", label=name) for name, rgb in present]
     handles = [*marks, *patches]
     names = [str(each.get_label()) for each in handles]
     legend = plot.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=6, frameon=False)

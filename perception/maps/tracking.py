@@ -84,7 +84,7 @@ class Keyframe:
         """
         x, y, z = cv2.split(cv2.transform(self._surface, self.camera.matrix(float) @ guess[:3]))
         z = z.clip(1e-3)
-        places = cv2.merge([x / z, y / z])
+        places = np.dstack([x / z, y / z])
         warped = _sample(grey, places)
         moved, is_found = _follow(self.grey, warped, self.corners)
         back, is_found_back = _follow(warped, self.grey, moved)
