@@ -84,7 +84,7 @@ class _Tracker:
 
     def __init__(self, frame: NDArray[np.uint8], observer: Observer, earlier: Sequence[Neighbour] = ()) -> None:
         self.observer, self.image, self.scenery = observer, observer.image(frame), observer.scenery(frame)
-        grey = cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)
+        grey: NDArray = cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)
         self.keyframe = Keyframe(grey, self.scenery.depth, self.scenery.static, observer.camera)
         self.earlier = [(fix, pose) for other, pose in earlier if (fix := self.keyframe.locate(other, pose))]
         """Frames from before the keyframe, located again, each with the pose that the segment before gave it."""
