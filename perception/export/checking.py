@@ -8,6 +8,7 @@ import torch
 from onnx import ModelProto
 from torch import Tensor
 
+from perception.errors import NOT_FINITE
 from perception.export.deployed import Deployed, Tensors
 from perception.export.sessions import Arrays, Session
 from perception.geometry.warping import resize
@@ -56,7 +57,7 @@ class Reference:
             deployed.maps({name: torch.from_numpy(x) for name, x in batch.items()}) for batch in self._batches
         ]
         if not all(values.isfinite().all() for maps in self._maps for values in maps.values()):
-            raise InputError("The network's output is not finite: its run has diverged.")
+            raise InputError(NOT_FINITE)
 
     def check(self, model: ModelProto, precision: str) -> dict[str, float]:
         """Each output's difference. Raises if one is beyond the tolerance."""

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from perception.errors import NOT_FINITE
 from perception.geometry.warping import resize
 from perception.inference.cameras import FoundCamera, Source
 from perception.inference.labelling import best_class, probability
@@ -76,7 +77,7 @@ class Draft:
 
     def __post_init__(self) -> None:
         if not all(np.isfinite(values.numpy()).all() for values in self.maps.values()):
-            raise InputError("The network's output is not finite: its run has diverged.")
+            raise InputError(NOT_FINITE)
 
     def enlarged(self, size: Size, skip: Skipped = (), rate_later: Rating | None = None) -> Prediction:
         """`rate_later` gives the depth's confidence if the maps lack it."""

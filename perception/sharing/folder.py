@@ -11,6 +11,7 @@ from torch import Tensor
 from perception import runs
 from perception.config.run import AGNOSTIC, Config
 from perception.config.shared import LOADING_OPTIONS, SHARED, SharedModel, SharedTarget, target_name
+from perception.errors import NOT_FINITE
 from perception.inference.predictor import Predictor
 from perception.models.encoder import Encoder
 from perception.models.weights import BACKBONE, Notes
@@ -123,6 +124,6 @@ def _check_copy(original: Predictor, copy: Predictor, names: dict[str, str]) -> 
     for head, new_name in ({AGNOSTIC: AGNOSTIC} | names).items():
         expected, found = original.network(image, camera, head), copy.network(image, camera, new_name)
         if not all(values.isfinite().all() for values in expected.values()):
-            raise InputError("The network's output is not finite: its run has diverged.")
+            raise InputError(NOT_FINITE)
         if not all(torch.equal(found[name], expected[name]) for name in expected):
             raise InputError("The shared model would not predict as the run does, so it was not written.")

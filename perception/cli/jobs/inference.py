@@ -11,6 +11,7 @@ from perception.config.run import AGNOSTIC
 from perception.inference.cameras import CameraOptions
 from perception.inference.predictor import Predictor
 from perception_datasets import InputError
+from perception_datasets.io.video import Video
 
 
 def choose_head(head: str | None, predictor: Predictor) -> str:
@@ -28,6 +29,16 @@ def mount_is_unused(options: CameraOptions, predictor: Predictor) -> bool:
     camera = options.calibration
     in_file = camera is not None and (camera.mount_height, camera.tilt) != (None, None)
     return (in_file or bool(options.mount)) and not predictor.network.takes_mount
+
+
+def choose_mask(flag: str | None) -> bool | str:
+    """As the predictor takes it."""
+    return True if flag is None else False if flag == "none" else flag
+
+
+def mention_streams(path: Path, video: Video | None, chosen: int | None) -> None:
+    if video and video.streams > 1 and chosen is None:
+        print(f"{path} has {video.streams} video streams. The first is used; --video_stream 1 is the next.")
 
 
 def choose_run(checkpoint: Path | None) -> tuple[Path, str]:

@@ -12,7 +12,15 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from perception.cli.jobs.inference import camera_options, choose_device, choose_head, choose_run, use_threads
+from perception.cli.jobs.inference import (
+    camera_options,
+    choose_device,
+    choose_head,
+    choose_mask,
+    choose_run,
+    mention_streams,
+    use_threads,
+)
 from perception.inference.cameras import find_camera
 from perception.inference.destination import Destination
 from perception.inference.predictor import Predictor
@@ -91,12 +99,11 @@ def load_observer(args: argparse.Namespace, clip: Clip) -> Observer:
     found = find_camera(options, clip.size, None if clip.video else clip.files[0], predictor.config)
     if found.camera is None:
         raise InputError(f"{found.describe(clip.size)} A map needs --fov DEGREES or --camera FILE.")
-    observer = Observer(predictor, found.camera, head, mask={None: True, "none": False}.get(args.mask, args.mask))
+    observer = Observer(predictor, found.camera, head, mask=choose_mask(args.mask))
     print(f"Mapping on {device} with {title}\n{found.describe(clip.size)}")
     if found.camera.mount_height is None:
         print("The metres are the network's alone. For better ones, give --mount_height METRES.")
-    if clip.video and clip.video.streams > 1 and args.video_stream is None:
-        print(f"{clip.path} has {clip.video.streams} video streams. The first is used; --video_stream 1 is the next.")
+    mention_streams(clip.path, clip.video, args.video_stream)
     return observer
 
 

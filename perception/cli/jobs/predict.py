@@ -21,7 +21,9 @@ from perception.cli.jobs.inference import (
     camera_options,
     choose_device,
     choose_head,
+    choose_mask,
     choose_run,
+    mention_streams,
     mount_is_unused,
     use_threads,
 )
@@ -60,7 +62,7 @@ class Job:
         self.predictor = predictor = Predictor.load(folder, args.device, classes=args.classes, encoder=args.encoder)
         self.head = choose_head(args.head, predictor) if ranks.is_main else args.head or predictor.trained_head()
         predictor.check(args.size, self.head, args.batch)
-        self.mask = {None: True, "none": False}.get(args.mask, args.mask)
+        self.mask = choose_mask(args.mask)
         if isinstance(self.mask, str):
             visible_pixels(predictor.config, predictor.masks, self.mask, (64, 64))
         processes = f", in {ranks.count} processes," if ranks.count > 1 else ""
@@ -95,8 +97,7 @@ class Job:
         found = self.camera(source, source.size)
         source = replace(source, kinds=kinds if found.camera else kinds - IN_METRES, found=found)
         destination.check(source.stem, source.origin, source.endings)
-        if source.video and source.video.streams > 1 and self.args.video_stream is None:
-            print(f"{path} has {source.video.streams} video streams. The first is used; --video_stream 1 is the next.")
+        mention_streams(path, source.video, self.args.video_stream)
         if source.video and not self.asked:
             self._say_once("video", FOR_MORE)
         return source
