@@ -4,7 +4,7 @@ settings:
   stages.warm_up.steps: 100
   stages.self_training.steps: 50
 depth_splits: {unseen: mini_test_files.txt, video: mini_video_files.txt}
-every: 6
+every: 2
 
 rows:
   source-only:
