@@ -3,6 +3,7 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,10 +15,12 @@ from perception.reconstruction.scale import camera_heights, local_medians
 from perception.reconstruction.stores import StoredPart
 from perception.reconstruction.streams import _contradiction, _drop_odd_ones
 from perception.reconstruction.stretch import reconstruct
-from perception_datasets import resize_map, size_of
+from perception.reconstruction.triangulation import Neighbour, triangulate
+from perception_datasets import World, class_set, resize_map, size_of
 from perception_datasets.mapping.colmap import map_keyframes
 from perception_datasets.mapping.keyframes import LONGEST, video_stretches
 from tests.courtyard import CAMERA, CAR, SKY, Drive, drive
+from tests.drives import render
 
 
 def reconstructed(reader, guide=None, wanted=5):
@@ -38,6 +41,19 @@ def test_points_and_poses_are_in_metres_and_leave_out_sky_traffic_and_the_mask()
         assert not (known & ~shown).any() and not known[labels == SKY].any() and known[labels == CAR].mean() < 0.02
         for other, pose in zip(around, poses, strict=True):
             np.testing.assert_allclose(pose, np.linalg.inv(reader.poses[other]) @ reader.poses[index], atol=0.03)
+
+
+@pytest.mark.parametrize("factor", [0.67, 1.5])
+def test_the_road_is_found_although_its_guess_is_far_off(factor):
+    samples, poses = render(World(frames=5, seed=4, looks=["clear"], fov=80, mount_height=1.4, tilt=3), (320, 176))
+    greys, middle = [cv2.cvtColor(x.image, cv2.COLOR_RGB2GRAY) for x in samples], samples[2]
+    neighbours = [Neighbour(greys[k], np.linalg.inv(poses[k]) @ poses[2]) for k in (0, 1, 3, 4)]
+    road = class_set("19").table("cityscapes")[middle.labels] == class_set("19").index("road")
+    truth = np.where(middle.depth > 0, middle.depth, 200)
+    guess = np.where(road, factor * truth, truth)
+    found = triangulate(greys[2], neighbours, middle.camera, guess, np.ones_like(road), road)
+    ratios = (found / truth)[road & (found > 0)]
+    assert len(ratios) > 0.68 * road.sum() and np.median(ratios) == pytest.approx(1, abs=0.005)
 
 
 def test_a_map_whose_scale_drifts_from_the_guides_is_bent():

@@ -140,7 +140,7 @@ class _Tracker:
         if len(neighbours := [each for each in self.trail if each.grey is not grey]) < 2:
             return np.zeros(grey.shape, np.float32)
         guess = np.where(is_visible, self.scenery.depth, np.inf)
-        return triangulate(grey, neighbours, self.observer.camera, guess, is_visible)
+        return triangulate(grey, neighbours, self.observer.camera, guess, is_visible, self.scenery.road)
 
 
 def _unit(before: NDArray, again: NDArray) -> float:

@@ -120,8 +120,9 @@ def _densify(
         relative = poses @ np.linalg.inv(poses[row])
         neighbours = [Neighbour(greys[other], relative[other]) for other in _neighbours(travelled, row)]
         prior = guessed.depth * (unit / own_unit)
-        depth = _static(triangulate(greys[row], neighbours, camera, prior, visible), guessed, prior)
-        road = (camera.rays() * depth[..., None])[guessed.shows("road") & (depth > 0)]
+        is_road = guessed.shows("road")
+        depth = _static(triangulate(greys[row], neighbours, camera, prior, visible, is_road), guessed, prior)
+        road = (camera.rays() * depth[..., None])[is_road & (depth > 0)]
         depths.append(depth)
         heights.append(camera_heights(road[::3], np.linalg.inv(relative[row:])[:, :3, 3], camera.mount_height))
 

@@ -24,6 +24,8 @@ LEAST_CORRELATION = 0.5
 """Of a match with its pixel. Where the flow finds nothing, as on a blank wall, it only returns the guess."""
 WINDOW, NOISE = (7, 7), 1.0
 """Pixels that are correlated, and grey levels of contrast that count as none."""
+ROUNDS, SETTLED = 4, 0.05
+"""A frame is triangulated up to so many times, until its road is within this of the guess in log depth."""
 
 
 class Neighbour(NamedTuple):
@@ -33,9 +35,29 @@ class Neighbour(NamedTuple):
 
 
 def triangulate(
+    grey: NDArray[np.uint8],
+    neighbours: Sequence[Neighbour],
+    camera: Camera,
+    guess: NDArray,
+    visible: NDArray[np.bool_],
+    road: NDArray[np.bool_],
+) -> NDArray[np.float32]:
+    """Depth in the poses' unit where at least two neighbours agree on it, and 0 elsewhere.
+
+    Smooth road holds the flow near the guess, and the metres rest on the road. So its guess follows what is found.
+    """
+    for _ in range(ROUNDS):
+        depth = _agreed_depth(grey, neighbours, camera, guess, visible)
+        ratios = (depth / guess)[road & (depth > 0)]
+        if not len(ratios) or abs(np.log(ratio := np.median(ratios))) < SETTLED:
+            break
+        guess = np.where(road, guess * ratio, guess)
+    return depth
+
+
+def _agreed_depth(
     grey: NDArray[np.uint8], neighbours: Sequence[Neighbour], camera: Camera, guess: NDArray, visible: NDArray[np.bool_]
 ) -> NDArray[np.float32]:
-    """Depth in the poses' unit where at least two neighbours agree on it, and 0 elsewhere."""
     closeness = cv2.GaussianBlur(1 / guess.astype(np.float32), (0, 0), 2)  # its edges would tear the warped image
     views = [_two_view_depth(grey, neighbour, camera, closeness, visible) for neighbour in neighbours]
     log_depths, parallax = (np.stack(maps) for maps in zip(*views, strict=True))
