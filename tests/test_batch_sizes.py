@@ -37,6 +37,8 @@ def test_every_preset_fits_any_launch_and_batch_norm_never_sees_one_image(preset
             assert domain.batch >= ranks.count
             if preset.startswith("street-mini-resnet18") and name in config.targets:  # they meet only frozen stages
                 continue
+            if all(stage.batch_norm == "frozen" for stage in config.stages.values()):
+                continue
             at_once = domain.batch if syncs_batch_norm(config, ranks) else domain.batch // ranks.count
             assert at_once >= 2 or "vit" in config.model.encoder.name
 

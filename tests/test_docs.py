@@ -262,4 +262,5 @@ def test_scripts_and_flags_exist(page, capsys):
             assert "--dotted.key" in " ".join(usage.split()), words
             kept = [x for place, word in enumerate(arguments) if word in settings for x in arguments[place : place + 2]]
             preset = next((word for word in arguments if word in preset_names()), "demo")
+            preset = preset.replace("footage-student", "street-mini-student")  # which has targets without its teacher
             load_config(preset, parse_with_overrides(config_parser(""), kept)[1])  # refuses an unknown key

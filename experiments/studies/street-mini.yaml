@@ -13,6 +13,6 @@ rows:
     without: [sfm, pseudo_labels, distillation]
   + photometric loss:
     without: [pseudo_labels, distillation]
-  + pseudo-labels:
-    settings: {coast.teacher_zoom: 1, coast.teacher_mirrors: false}
   all: {}
+  all, with a zoomed and mirrored teacher:
+    settings: {coast.teacher_zoom: 1.4, coast.teacher_mirrors: true}

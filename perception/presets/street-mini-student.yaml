@@ -46,12 +46,12 @@ source_depth: {edges: 0.5, too_far: 0.5}
 
 stages:
   teaching:
-    steps: 1200
+    steps: 2400
     weights: {source_labels: 0.05, source_depth: 0.2, teacher_labels: 0.5, teacher_depth: 1.5}
     rates: {encoder: 2.5e-4, decoders: 2.0e-3} # with frozen BatchNorm, a faster encoder loses the rare classes
     warmup_steps: 30
     clip_norm: 2
     batch_norm: frozen # since a batch holds one domain
 
-save_every: 200
-inspect_every: 200
+save_every: 400
+inspect_every: 400

@@ -46,7 +46,7 @@ source_labels:
   class_weights: {object: 2}
 source_depth: {edges: 1, too_far: 1}
 sfm: {equalise: false}
-coast: {refresh_every: 100, gamma: 0, teacher_zoom: 1.4, teacher_mirrors: true}
+coast: {refresh_every: 100, gamma: 0}
 
 stages:
   source: # the base has had this stage; another encoder gets it
