@@ -41,13 +41,18 @@ def test_indexing_lists_every_file():
     assert len(workloads.indexing(30)()) == 30
 
 
-def test_peak_memory_is_the_works_and_not_the_yardsticks(monkeypatch):
+def peak_of_filling(work, yardstick):
     def filling(gigabytes):
         return lambda: lambda: np.ones(int(gigabytes * 1e9), np.uint8)
 
+    timing.BENCHMARKS["filling"] = timing.Benchmark(filling(work), filling(yardstick), 1)
+    return timing.measure("filling")["peak_gb"]
+
+
+def test_peak_memory_is_the_works_and_not_the_yardsticks():
     def peak(work, yardstick):
-        monkeypatch.setitem(timing.BENCHMARKS, "filling", timing.Benchmark(filling(work), filling(yardstick), 1))
-        with ProcessPoolExecutor(1, get_context("fork")) as child:
-            return child.submit(timing.measure, "filling").result()["peak_gb"]
+        # A fork of this process could reuse memory that earlier tests freed, and a spawned one inherits its peak.
+        with ProcessPoolExecutor(1, get_context("forkserver")) as child:
+            return child.submit(peak_of_filling, work, yardstick).result()
 
     assert peak(0.3, 0.1) - peak(0.1, 0.6) == pytest.approx(0.2, abs=0.03)
