@@ -9,11 +9,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from perception import Predictor
 from perception.cli import eval_depth
 from perception.inference.inputs import share_out
+from perception.inference.lanes import FEWEST_FRAMES
 from perception_datasets import Camera, InputError
 from tests.filming import drive, joined, video_frames, write_video
 from tests.launching import free_port, launch
@@ -153,6 +155,24 @@ def test_a_frame_that_fails_keeps_those_before_it_and_the_next_file(run, tmp_pat
         command(run, tmp_path / "in", tmp_path / "out", "--camera", camera, "--batch", 4)
     assert "first 3 frames are kept" in capsys.readouterr().err
     assert len(video_frames(tmp_path / "out/a_overlay.mp4")) == 3 and (tmp_path / "out/b_depth.npy").exists()
+
+
+def test_a_long_job_takes_two_images_at_once_and_each_gets_its_own_result(run, model, tmp_path, monkeypatch):
+    expected = [model(photo(tmp_path / f"in/{seed}.png", seed=seed), fov=60) for seed in range(FEWEST_FRAMES)]
+    forward, both, networks = Predictor.forward, threading.Barrier(2, timeout=60), set()
+
+    def side_by_side(self, views):
+        if self.network not in networks:
+            networks.add(self.network)
+            both.wait()
+        assert torch.get_num_threads() == 1
+        return forward(self, views)
+
+    monkeypatch.setattr(Predictor, "forward", side_by_side)
+    command(run, tmp_path / "in", tmp_path / "out", "--fov", 60, "--threads", 2)
+    assert len(networks) == 2
+    for seed, alone in enumerate(expected):
+        assert np.allclose(np.load(tmp_path / f"out/{seed}_depth.npy"), alone.depth, rtol=1e-4)
 
 
 def test_files_are_shared_out_by_their_frames():

@@ -7,6 +7,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -57,22 +59,32 @@ def attempt(work: Callable[[T], U], value: T) -> U | Failure:
 
 
 def default_batch(device: torch.device | str) -> int:
-    """One image fills a CPU's cores, and its result then depends on no other, not even by rounding."""
+    """A CPU gains nothing from more than one image."""
     return 1 if torch.device(device).type == "cpu" else GPU_BATCH
 
 
 def run_plans(
-    planners: Iterable[Item[Callable[[], Plan[T]]]], forward: Forward, batch: int
+    planners: Iterable[Item[Callable[[], Plan[T]]]], forward: Forward, batch: int, lanes: int = 1
 ) -> Generator[Item[T], None, None]:
-    """The results of the plans that `planners` make. Only `planners` itself and `forward` run in the calling thread."""
-    plans = in_threads(lambda planner: planner(), planners, batch)
-    finishers = (item for group in _groups(plans, batch) for item in _through_network(group, forward, batch))
-    return in_threads(lambda finisher: finisher(), finishers, batch)
+    """The results of the plans that `planners` make.
+
+    `planners` itself runs in the calling thread. So does `forward`, unless several `lanes` call it at once.
+    """
+    groups = _groups(in_threads(lambda planner: planner(), planners, batch), batch)
+    through = partial(_through_network, forward=forward, batch=batch)
+    if lanes == 1:
+        passed = map(through, groups)
+    else:
+        jobs = (Item(group, sum(item.area for item in group)) for group in groups)
+        passed = map(Item.result, in_threads(through, jobs, threads=lanes))
+    return in_threads(lambda finisher: finisher(), chain.from_iterable(passed), batch)
 
 
-def in_threads(work: Callable[[T], U], items: Iterable[Item[T]], batch: int = 1) -> Generator[Item[U], None, None]:
+def in_threads(
+    work: Callable[[T], U], items: Iterable[Item[T]], batch: int = 1, threads: int | None = None
+) -> Generator[Item[U], None, None]:
     """`map`, a few items ahead of its reader. They come or go `batch` at a time."""
-    threads = min(torch.get_num_threads(), MAX_THREADS)
+    threads = threads or min(torch.get_num_threads(), MAX_THREADS)
     pending: deque[tuple[Future[Item[U]], int]] = deque()
     remaining, pool = iter(items), ThreadPoolExecutor(threads)
     try:

@@ -30,8 +30,9 @@ from perception.cli.jobs.inference import (
 from perception.inference.cameras import FoundCamera, find_camera
 from perception.inference.destination import CLASSES, FOR_PHOTOS, FOR_VIDEOS, Destination
 from perception.inference.inputs import IN_METRES, Input, check_room, find_inputs, share_out
+from perception.inference.lanes import in_lanes, lane_count
 from perception.inference.masks import masking_target, visible_pixels
-from perception.inference.pipeline import Item, default_batch, in_background, in_threads
+from perception.inference.pipeline import Item, default_batch, in_background, in_threads, run_plans
 from perception.inference.plans import Plan
 from perception.inference.predictor import UNUSED_MOUNT, Predictor
 from perception.inference.rendering import Drafted, Rendered, Renderer, steadied
@@ -119,10 +120,12 @@ class Job:
     def results(self, inputs: list[Input]) -> Generator[Item[Rendered], None, None]:
         """The frames of all `inputs` in their order, each keyed by its input."""
         batch = self.args.batch or default_batch(self.predictor.device)
-        drafts = self.predictor.run(in_background(self._planners(inputs)), batch)
-        if not self.args.independent_frames:
-            drafts = steadied(in_background(drafts, batch))
-        return in_threads(Renderer(self.predictor.classes).render, drafts, batch)
+        lanes = lane_count(self.predictor.device, sum(each.frames for each in inputs))
+        with in_lanes(self.predictor, lanes) as forward:
+            drafts = run_plans(in_background(self._planners(inputs)), forward, batch, lanes)
+            if not self.args.independent_frames:
+                drafts = steadied(in_background(drafts, batch))
+            yield from in_threads(Renderer(self.predictor.classes).render, drafts, batch)
 
     def _planners(self, inputs: list[Input]) -> Generator[Item[Callable[[], Plan[Drafted]]], None, None]:
         for source in inputs:
