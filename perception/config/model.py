@@ -49,7 +49,7 @@ class DepthConfig:
     focal: PositiveFloat = 370.0
     """The canonical focal length in pixels. The `unet`'s metres are its output times fy / focal."""
     horizon_noise: NonNegativeFloat = 0.0
-    """Degrees by which `attention` is misled about the horizon in training, where the tilt is withheld.
+    """Degrees by which the decoder is misled about the horizon in training, unless it is told the tilt.
 
     On one camera it would otherwise learn that camera's horizon by heart, and fail with a slightly other calibration.
     """

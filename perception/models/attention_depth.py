@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from perception.config.model import DepthConfig
 from perception.geometry.warping import resize
+from perception.models.horizon import misled
 from perception.models.layers import TokenMixer, spread_among_alike
 from perception_datasets import InputError
 
@@ -62,7 +63,8 @@ class AttentionDepthDecoder(nn.Module):
         mount = camera.new_full((len(camera), 2), torch.nan) if mount is None else mount
         if self.training:
             tilt, mount = mount[:, 1], mount.where(torch.rand_like(mount) > self.hidden, torch.nan)
-            camera = self._misled(camera, tilt, mount[:, 1].isnan()) if self.config.horizon_noise else camera
+            if noise := self.config.horizon_noise:
+                camera = misled(camera, tilt, noise).where(mount[:, 1, None, None].isnan(), camera)
         cues = [self._cues(camera, mount, size, level.shape[-2:]) for level in levels]
         phases = cues[-1][:, 3:4] * self.waves[:, None, None]
         x = self.mix(self.project(levels[-1]) + self.embed(torch.cat([cues[-1], phases.sin(), phases.cos()], dim=1)))
@@ -75,13 +77,6 @@ class AttentionDepthDecoder(nn.Module):
             at_4, *coarser = (predict(x.float()) for predict, x in zip(self.predict, decoded, strict=True))
             scales = *self._outlined(at_4, levels), *coarser
             return [self._metres(outputs, cue) for outputs, cue in zip(scales, cues, strict=True)]
-
-    def _misled(self, camera: Tensor, tilt: Tensor, is_withheld: Tensor) -> Tensor:
-        """The principal point moves about the image's own, or about the true horizon, as calibrations may put it."""
-        degrees = tilt.nan_to_num() * torch.rand_like(tilt).round() + self.config.horizon_noise * torch.randn_like(tilt)
-        camera = camera.clone()
-        camera[:, 1, 2] -= camera[:, 1, 1] * degrees.deg2rad().tan() * is_withheld
-        return camera
 
     def _outlined(self, outputs: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
         """`outputs` at strides 2 and 4, with the outlines that the pyramid has learnt from the labels."""

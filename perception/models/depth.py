@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from perception.config.model import DepthConfig
+from perception.models.horizon import misled
 from perception_datasets import InputError
 
 SCALES = 4
@@ -42,9 +43,11 @@ class DepthDecoder(nn.Module):
         self.predict = nn.ModuleList(_Conv(width, 1) for width in config.widths[:SCALES])
 
     def forward(
-        self, levels: list[Tensor], camera: Tensor, size: tuple[int, ...], _mount: object = None
+        self, levels: list[Tensor], camera: Tensor, size: tuple[int, ...], mount: Tensor | None = None
     ) -> list[Tensor]:
         """Float32 metres (B, 1, h, w) at four scales, for images of `size` (H, W) and intrinsics (B, 3, 3)."""
+        if self.training and (noise := self.config.horizon_noise):
+            camera = misled(camera, camera.new_zeros(len(camera)) if mount is None else mount[:, 1], noise)
         x, decoded = levels[-1], []
         for stride, reduce, merge in zip(self.strides, self.reduce, self.merge, strict=True):
             x = F.elu(reduce(x), inplace=True)
