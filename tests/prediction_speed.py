@@ -7,8 +7,8 @@ The 1080p inputs are a zoom into a street of the virtual world. A thousand photo
 
 import argparse
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -16,13 +16,14 @@ from tabulate import tabulate
 
 import perception.cli  # noqa: F401  (its environment must be set before torch loads, as in the command)
 from perception import Predictor
+from perception.inference.lanes import in_lanes, lane_count
 from perception.inference.plans import View
 from perception_datasets import Camera
 from tests.filming import write_video
 from tests.waits import save_copies, street, timed
 
 SIZE, FOV = (1920, 1080), 70
-PASSES = 10
+PASSES = 20
 
 
 def zoom(count):
@@ -34,24 +35,25 @@ def zoom(count):
     return [frames[number % len(frames)] for number in range(count)]
 
 
-def network_seconds(predictor):
-    """For one image that is already decoded and resized."""
+def network_seconds(predictor, lanes):
+    """For each image, which is already decoded and resized."""
     camera = Camera.from_fov(FOV, SIZE)
     view = View.stretched(np.asarray(street(SIZE)), camera, predictor.input_size(SIZE, camera), "agnostic")
-    predictor.forward([view])
-    started = time.perf_counter()
-    for _ in range(PASSES):
-        predictor.forward([view])
-    return (time.perf_counter() - started) / PASSES
+    with in_lanes(predictor, lanes) as forward, ThreadPoolExecutor(lanes) as pool:
+        list(pool.map(forward, [[view]] * 2 * lanes))
+        started = time.perf_counter()
+        list(pool.map(forward, [[view]] * PASSES))
+        return (time.perf_counter() - started) / PASSES
 
 
 def measure(run, source, count):
-    predictor = Predictor.load(run)
-    before = network_seconds(predictor)
+    predictor, lanes = Predictor.load(run), (1, lane_count("cpu", count))
+    before = [network_seconds(predictor, each) for each in lanes]
     with TemporaryDirectory() as out:
         whole = timed("predict", "", "tools/predict.py", source, "--checkpoint", run, "--fov", FOV, "--out", out)
-    alone = count * fmean([before, network_seconds(predictor)])
-    return run, f"{count} in {source.name}", whole.seconds, alone, whole.seconds / alone
+    single, paired = count * np.mean([before, [network_seconds(predictor, each) for each in lanes]], 0)
+    seconds = whole.seconds
+    return run, f"{count} in {source.name}", seconds, single, seconds / single, paired, seconds / paired
 
 
 def main():
@@ -66,7 +68,8 @@ def main():
         video = write_video(root / "video.mp4", zoom(args.frames), 30, preset="veryfast", crf="20")
         inputs = {video: args.frames, root / "photos": args.photos}
         rows = [measure(run, source, count) for run in args.runs for source, count in inputs.items()]
-    print(tabulate(rows, ["Run", "Images", "The command, s", "The network, s", "Ratio"], "github", floatfmt=".2f"))
+    headers = ["Run", "Images", "The command, s", "The network, s", "Ratio", "Two passes at once, s", "Ratio"]
+    print(tabulate(rows, headers, "github", floatfmt=".2f"))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from kornia.losses import inverse_depth_smoothness_loss
 from perception.geometry.warping import Reprojection, pose_matrix, resize
 from perception.losses.depth import depth_error, depth_weights, overshoot, slope_error
 from perception.losses.photometric import TIE, sfm_loss, smoothness, without_scale_gradient
-from perception.losses.segmentation import disagreement, domain_loss, rectification, self_information
+from perception.losses.segmentation import dice_error, disagreement, domain_loss, rectification, self_information
 from perception.losses.ssim import PhotometricError
 
 CAMERA = torch.tensor([[[20.0, 0, 11.5], [0, 20, 7.5], [0, 0, 1]]])
@@ -167,3 +167,13 @@ def test_only_depth_that_is_put_too_far_overshoots():
     truth = torch.tensor([10, 10, 2, math.inf])
     predicted = torch.tensor([5, 10 * math.exp(0.5), 2 * math.exp(2), 200])
     assert overshoot(predicted, truth, 80).tolist() == pytest.approx([0, 0.25, 3, 0])
+
+
+def test_dice_counts_a_pole_as_much_as_the_road_and_skips_what_is_ignored():
+    labels = torch.zeros(2, 400, 400, dtype=torch.long)
+    labels[0, :, :20], labels[0, :, 200:], labels[1] = 1, 255, 255
+    all_road = torch.tensor([50.0, 0, 0])[None, :, None, None].expand(2, 3, 100, 100)
+    road = 1 - 2 * 180 / (180 + 200)
+    assert dice_error(all_road, labels).tolist() == pytest.approx([(road + 1) / 2, 0], abs=0.003)
+    right = 50 * F.one_hot(labels.clamp(max=2), 3).movedim(-1, 1).float()
+    assert dice_error(right, labels).tolist() == pytest.approx([0, 0], abs=1e-5)

@@ -58,6 +58,8 @@ class PointsConfig:
 class TeachingConfig:
     frames: PositiveInt = 150
     """At most how many frames of each target the teacher labels."""
+    dice: NonNegativeFloat = 0.0
+    """Weight of the Dice loss beside the cross-entropy of `teacher_labels`. It favours small things."""
     encoder_weights: str = "hub"
     """For a teacher that lacks its encoder, as the base does: `hub`, or the path of those weights."""
 

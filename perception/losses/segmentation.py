@@ -10,6 +10,9 @@ from perception.geometry.warping import resize
 from perception.losses.compiling import compilable
 from perception_datasets import IGNORE
 
+SPECK = 80
+"""Pixels. A class with so few in an image weighs half in `dice_error`."""
+
 
 @compilable
 def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor | None = None) -> Tensor:
@@ -23,6 +26,21 @@ def enlarged_cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor
     """`cross_entropy` of `logits` resized to the labels. They are laid out in planes, where few classes cost least."""
     planes = resize(logits.contiguous(), labels.shape[-2:])
     return F.cross_entropy(planes, labels, class_weights, ignore_index=IGNORE, reduction="none")
+
+
+def dice_error(logits: Tensor, labels: Tensor) -> Tensor:
+    """One less the soft Dice overlap (Milletari et al.), as a mean over the classes that each image shows, (B,).
+
+    As in mIoU, a pole then counts as much as the road. It is taken on cells of 2 x 2 pixels.
+    """
+    classes = torch.arange(logits.shape[1], device=labels.device)[:, None, None]
+    truth = F.avg_pool2d((labels[:, None] == classes).float(), 2)
+    chances = resize(logits.contiguous(), truth.shape[-2:]).softmax(1)
+    predicted = chances * truth.sum(1, keepdim=True)  # ignored pixels count for no class
+    shared, true_area, area = (4 * x.sum((2, 3)) for x in (chances * truth, truth, predicted))
+    errors = 1 - 2 * shared / (true_area + area).clamp(min=1)
+    weights = true_area / (true_area + SPECK)
+    return (weights * errors).sum(1) / weights.sum(1).clamp(min=1e-6)
 
 
 def balancing_weights(pixels: Tensor, limit: float) -> Tensor:

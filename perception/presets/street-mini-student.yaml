@@ -36,18 +36,17 @@ targets:
 
 model:
   encoder: {name: resnet18.a1_in1k}
-  pyramid: {width: 64, normalised: false}
-  depth: {widths: [8, 24, 48, 64], focal: 560}
+  pyramid: {width: 96, normalised: false}
+  depth: {widths: [8, 24, 48, 64], focal: 560, horizon_noise: 1}
   input: {focal: 560, areas: [150000, 280000], uncalibrated_area: 220000}
 
-source_labels:
-  class_weights: {object: 2, human: 2}
+teaching: {frames: 250, dice: 1}
 source_depth: {edges: 0.5, too_far: 0.5}
 
 stages:
   teaching:
     steps: 2400
-    weights: {source_labels: 0.05, source_depth: 0.2, teacher_labels: 0.5, teacher_depth: 1.5}
+    weights: {source_labels: 0.05, source_depth: 0.2, teacher_labels: 0.5, teacher_depth: 1}
     rates: {encoder: 2.5e-4, decoders: 2.0e-3} # with frozen BatchNorm, a faster encoder loses the rare classes
     warmup_steps: 30
     clip_norm: 2
